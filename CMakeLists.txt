@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(pansurv VERSION 0.1.0 LANGUAGES C CXX)
+
+set(PANSURV_CPU native CACHE STRING "The -march value: name the compute nodes' CPU if it is not this one's")
+option(PANSURV_TESTS "Build the unit tests" ON)
+option(PANSURV_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_subdirectory(src)
+if(PANSURV_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,61 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+set(HDF5_PREFER_PARALLEL ON)
+find_package(MPI REQUIRED COMPONENTS C CXX)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options iostreams)
+find_package(Eigen3 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PETSC REQUIRED IMPORTED_TARGET PETSc>=3.18)
+# oneDNN's own CMake file asks for OpenCL on Debian, which the CPU engine does not need.
+find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "pansurv needs the MPI build of HDF5; point HDF5_ROOT at one")
+endif()
+
+add_library(pansurv_settings INTERFACE)
+target_include_directories(pansurv_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(pansurv_settings SYSTEM INTERFACE
+  ${DNNL_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(pansurv_settings INTERFACE
+  MPI::MPI_CXX OpenMP::OpenMP_CXX HDF5::HDF5 Boost::program_options Boost::iostreams
+  Eigen3::Eigen fmt::fmt PkgConfig::PETSC ${DNNL_LIBRARY})
+# NaN marks missing values, so -ffast-math is out; these two flags let loops vectorise without it.
+target_compile_options(pansurv_settings INTERFACE
+  -march=${PANSURV_CPU} -fno-math-errno -fno-trapping-math -Wall -Wextra
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -Wno-restrict>
+  $<$<BOOL:${PANSURV_WERROR}>:-Werror>)
+
+# Each folder is one library, and may use only the folders before it.
+set(PANSURV_LAYERS
+  core parallel parameters storage cohort import survival metrics solvers neural preprocess models
+  workflow commands)
+set(below pansurv_settings)
+foreach(layer IN LISTS PANSURV_LAYERS)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_library(pansurv_${layer} STATIC ${sources})
+    target_link_libraries(pansurv_${layer} PUBLIC ${below})
+    set(below pansurv_${layer})
+  endif()
+endforeach()
+add_library(pansurv_layers INTERFACE)
+target_link_libraries(pansurv_layers INTERFACE ${below})
+
+# Looked up at every build, so that results never carry an earlier commit than the code that made them.
+add_custom_target(pansurv_commit
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DCPU=${PANSURV_CPU}
+          -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/build_stamp.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/core/build_stamp.cmake
+  BYPRODUCTS ${CMAKE_CURRENT_BINARY_DIR}/build_stamp.cpp)
+target_sources(pansurv_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/build_stamp.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_stamp.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_dependencies(pansurv_core pansurv_commit)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+  add_executable(pansurv main.cpp)
+  target_link_libraries(pansurv PRIVATE pansurv_layers)
+endif()

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <span>
+
+#include "cohort/follow_up.hpp"
+#include "storage/hdf5_file.hpp"
+
+namespace pansurv {
+
+/// Participants, as ascending row numbers of the cohort.
+using Rows = std::vector<Index>;
+
+/// This rank's part of some rows.
+inline std::span<const Index> share_of(const Communicator& comm, const Rows& rows) {
+  const Range mine = comm.share(std::ssize(rows));
+  return {rows.data() + mine.begin, rows.data() + mine.end};
+}
+
+/// A column of raw values. Missing is NaN; a category is the index of its level.
+struct Column {
+  std::string name;
+  /// The feature group; or empty for an annotation, which splits, strata and `where` use but models do not.
+  std::string group;
+  bool categorical = false;
+  std::vector<std::string> levels;
+  std::uint64_t checksum = 0;  ///< of the values; set by CohortWriter
+};
+
+struct Outcome {
+  std::string name;
+  std::string description;
+  std::string category;
+  std::uint64_t checksum = 0;  ///< of everyone's follow-up for it; set by CohortWriter
+};
+
+/// What a cohort holds, without the data. `check` gets it from the tables' headers.
+struct CohortOutline {
+  Index people = 0;
+  std::vector<Column> columns;  ///< those of a group are consecutive
+  std::vector<Outcome> outcomes;
+
+  /// The column with this name, in any letter case; otherwise an error that starts with `where`.
+  Index column_named(const std::string& name, const std::string& where) const;
+};
+
+/// Raw columns that can be read a block of people at a time.
+class ColumnSource {
+ public:
+  virtual ~ColumnSource() = default;
+  virtual const std::vector<Column>& columns() const = 0;
+  /// Fills the row-major array `values`, [rows, columns]. Not collective.
+  virtual void read_columns(std::span<const Index> rows, std::span<const Index> columns,
+                            double* values) const = 0;
+};
+
+/// Reads cohort.h5. Opening is collective; after that each rank reads the rows it wants, inside agree.
+class Cohort : public ColumnSource {
+ public:
+  Cohort(const Communicator& comm, const std::filesystem::path& path);
+
+  const CohortOutline& outline() const { return outline_; }
+  Index people() const { return outline_.people; }
+  const std::vector<Column>& columns() const override { return outline_.columns; }
+  const std::vector<Outcome>& outcomes() const { return outline_.outcomes; }
+  /// Of the ids, in order.
+  std::uint64_t id_checksum() const { return id_checksum_; }
+  /// Of the ages and sexes.
+  std::uint64_t demography_checksum() const { return demography_checksum_; }
+  const Hdf5File& file() const { return file_; }
+
+  std::vector<std::string> ids(std::span<const Index> rows) const;
+  /// Outcomes are renumbered to their positions in `outcomes`.
+  FollowUp follow_up(std::span<const Index> rows, std::span<const Index> outcomes) const;
+  void read_columns(std::span<const Index> rows, std::span<const Index> columns,
+                    double* values) const override;
+  /// One column for everyone, on every rank. Collective.
+  std::vector<double> whole_column(const Communicator& comm, Index column) const;
+
+ private:
+  /// Where a column is stored.
+  struct Place {
+    Index table;
+    Index position;
+  };
+  void read_outline();
+  template <class Stored>
+  void read_table(Index table, std::span<const Index> rows, std::span<const Index> columns,
+                  double* values) const;
+
+  Hdf5File file_;
+  CohortOutline outline_;
+  std::vector<std::string> tables_;
+  std::vector<Place> places_;
+  std::vector<int> exit_class_;
+  std::uint64_t id_checksum_ = 0;
+  std::uint64_t demography_checksum_ = 0;
+};
+
+/// The HDF5 group that holds the columns of a feature group, or the annotations.
+inline std::string table_path(const std::string& group) {
+  return group.empty() ? "annotations" : "features/" + group;
+}
+
+}  // namespace pansurv

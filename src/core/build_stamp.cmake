@@ -1,0 +1,10 @@
+# Writes OUTPUT, the definition of build_stamp(), and touches it only when its text changes.
+execute_process(COMMAND git describe --always --dirty --abbrev=12 --exclude=*
+  WORKING_DIRECTORY ${SOURCE} OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT commit)
+  set(commit unknown)
+endif()
+file(CONFIGURE OUTPUT ${OUTPUT} CONTENT [[
+#include "core/build_stamp.hpp"
+pansurv::BuildStamp pansurv::build_stamp() { return {"@VERSION@", "@commit@", "@CPU@"}; }
+]] @ONLY)

@@ -1,0 +1,55 @@
+#include "parallel/runtime.hpp"
+
+#include <hdf5.h>
+#include <omp.h>
+#include <petscsys.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "parallel/communicator.hpp"
+
+namespace pansurv {
+
+Runtime::Runtime(int& argc, char**& argv) {
+  // Shared file pointers are never used, and their semaphores outlive a killed run and hang the next one.
+  setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
+  // Published files never change, and many cluster file systems refuse HDF5's locks.
+  setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
+  // Run without a launcher, Open MPI would start a daemon that nothing here needs.
+  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  // A file-size limit then shows as a failed write, like a full disk.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+
+  // After a failed write, HDF5's own clean-up crashes. Opened before MPI, it registers none.
+  H5dont_atexit();
+  H5open();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  Communicator::world();
+  Communicator::self();
+
+  // One thread unless asked: OpenMP's default, every core for every rank, would oversubscribe the node.
+  int threads = omp_get_max_threads();
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) {
+    const char* granted = std::getenv("SLURM_CPUS_PER_TASK");
+    const int asked = granted != nullptr ? static_cast<int>(std::strtol(granted, nullptr, 10)) : 1;
+    threads = std::clamp(asked, 1, omp_get_num_procs());
+  }
+  PetscOptionsSetValue(nullptr, "-no_signal_handler", nullptr);
+  PetscOptionsSetValue(nullptr, "-options_left", "0");
+  PetscInitialize(&argc, &argv, nullptr, nullptr);
+  omp_set_num_threads(threads);
+}
+
+Runtime::~Runtime() {
+  PetscFinalize();
+  MPI_Finalize();
+}
+
+int threads_per_rank() { return omp_get_max_threads(); }
+
+}  // namespace pansurv

@@ -1,0 +1,17 @@
+#pragma once
+
+namespace pansurv {
+
+/// Starts MPI, HDF5, PETSc and OpenMP in the order that they need, and shuts them down again.
+class Runtime {
+ public:
+  /// PETSc reads its own options, such as -tao_monitor and -log_view, from the arguments.
+  Runtime(int& argc, char**& argv);
+  ~Runtime();
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+};
+
+int threads_per_rank();
+
+}  // namespace pansurv

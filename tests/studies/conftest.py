@@ -1,0 +1,53 @@
+"""Fixtures for tests that call pansurv as users do."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("PANSURV", ROOT / "build" / "pansurv"))
+PUBLIC_DATA = Path(os.environ.get("PANSURV_DATA", ROOT.parent / "shared" / "data"))
+MPI_ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    # mpirun otherwise sleeps for seconds after a non-zero exit.
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+
+
+def command_line(*arguments, ranks=1):
+    launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+    return [*launcher, str(PROGRAM), *map(str, arguments)]
+
+
+def run_pansurv(*arguments, ranks=1, status=0, environment=None, **options):
+    """Runs the program, checks its exit status and returns the finished process."""
+    done = subprocess.run(
+        command_line(*arguments, ranks=ranks),
+        env=os.environ | MPI_ENVIRONMENT | (environment or {}),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+        **options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="session")
+def pansurv():
+    return run_pansurv
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip("the public data folder is absent; set PANSURV_DATA")
+    return PUBLIC_DATA
