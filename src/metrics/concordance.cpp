@@ -1,0 +1,181 @@
+#include "metrics/concordance.hpp"
+
+#include <bit>
+
+#include "core/timing.hpp"
+
+namespace pansurv {
+namespace {
+
+template <int Width>
+struct alignas(Width == 1 ? 4 : 64) Tally {
+  int lane[Width] = {};
+
+  Tally& operator+=(const Tally& other) {
+#pragma omp simd
+    for (int l = 0; l < Width; ++l) lane[l] += other.lane[l];
+    return *this;
+  }
+};
+
+/// Sums of weights by leaf. Node j of level d covers the leaves whose number, shifted by d * bits, is j.
+template <int Width>
+class ScoreTree {
+ public:
+  /// Takes the depth at which the updates and the queries together cost least.
+  ScoreTree(Index leaves, Index updates, Index queries) {
+    const auto leaf_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(leaves)));
+    double least = infinity;
+    for (int depth = 1; depth <= max_depth; ++depth) {
+      const int bits = (leaf_bits + depth - 1) / depth;
+      // An update reads and writes a scattered node, which costs about as much as reading three in a row.
+      const double cost = depth * (3.0 * static_cast<double>(updates) +
+                                   static_cast<double>(queries * std::min(leaves, Index{1} << bits)) / 2);
+      if (cost < least) std::tie(least, depth_, bits_) = std::tuple(cost, depth, bits);
+    }
+    for (int d = 0; d < depth_; ++d) first_[d + 1] = first_[d] + (leaves >> (d * bits_)) + 1;
+    nodes_.resize(first_[depth_]);
+  }
+
+  void add(Index leaf, const Tally<Width>& weight) {
+    for (int d = 0; d < depth_; ++d, leaf >>= bits_) nodes_[first_[d] + leaf] += weight;
+  }
+
+  Tally<Width> sum_before(Index leaf) const {
+    Tally<Width> sum;
+    for (int d = 0; d < depth_; ++d, leaf >>= bits_) {
+      for (Index j = leaf >> bits_ << bits_; j < leaf; ++j) sum += nodes_[first_[d] + j];
+    }
+    return sum;
+  }
+
+ private:
+  static constexpr int max_depth = 8;
+  int depth_ = 1;
+  int bits_ = 1;
+  std::array<Index, max_depth + 1> first_{};
+  std::vector<Tally<Width>> nodes_;
+};
+
+}  // namespace
+
+Concordance::Concordance(std::span<const Subject> subjects) {
+  std::vector<double> event_scores;
+  Tick last_entry = 0;
+  for (const Subject& s : subjects) {
+    last_entry = std::max(last_entry, s.entry);
+    if (s.ending != Ending::event) continue;
+    event_times_.push_back(s.exit);
+    event_scores.push_back(s.score);
+  }
+  if (event_times_.empty()) return;
+  sort_distinct(event_times_);
+  sort_distinct(event_scores);
+  const auto times = static_cast<int>(event_times_.size());
+  leaves_ = std::ssize(event_scores) + 1;
+
+  // A subject is a comparator at the event times from `from` up to, but without, `until`.
+  std::vector<int> from =
+      last_entry < event_times_.front()
+          ? std::vector<int>(subjects.size())
+          : marks_below(event_times_, subjects, [](const Subject& s) { return s.entry + 1; });
+  std::vector<int> until = marks_below(
+      event_times_, subjects, [](const Subject& s) { return s.exit + Tick{s.ending != Ending::event}; });
+  const std::vector<int> leaf = marks_below(event_scores, subjects, [](const Subject& s) { return s.score; });
+  event_scores.push_back(not_a_number);
+  const auto member = [&](Index i) {
+    return Member{subjects[i].person, static_cast<unsigned>(leaf[i]),
+                  subjects[i].score == event_scores[leaf[i]]};
+  };
+
+  std::vector<int> event_step(subjects.size());
+  for (std::size_t i = 0; i < subjects.size(); ++i) {
+    const bool compared = from[i] < until[i];
+    event_step[i] = subjects[i].ending == Ending::event ? times - 1 - until[i] : -1;
+    until[i] = compared ? times - until[i] : -1;
+    from[i] = compared && from[i] > 0 ? times - from[i] : -1;
+  }
+  joining_ = {times, until, member};
+  leaving_ = {times, from, member};
+  events_ = {times, event_step, member};
+}
+
+template <int Width, class WeightsOf>
+std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const double* time_weights) const {
+  ScoreTree<Width> tree(leaves_, joining_.items() + leaving_.items(), events_.items());
+  std::vector<Tally<Width>> on_edge(leaves_);
+  Tally<Width> at_risk;
+  const auto update = [&](std::span<const Member> members, auto sign) {
+    Tally<Width> change;
+    for (const Member& member : members) {
+      __builtin_prefetch(weights_of((&member)[Grouped<Member>::look_ahead].person));
+      const std::uint8_t* const copies = weights_of(member.person);
+      Tally<Width> weight;
+#pragma omp simd
+      for (int l = 0; l < Width; ++l) weight.lane[l] = sign * copies[l];
+      tree.add(member.leaf, weight);
+      change += weight;
+      if (member.on_edge) on_edge[member.leaf] += weight;
+    }
+    at_risk += change;
+  };
+
+  // Whole numbers, and so exact, unless the times are weighted.
+  std::array<double, Width> concordant{}, discordant{}, tied{}, unweighted;
+  unweighted.fill(1);
+  const Index times = events_.groups();
+  for (Index step = 0; step < times; ++step) {
+    update(joining_[step], std::integral_constant<int, 1>());
+    update(leaving_[step], std::integral_constant<int, -1>());
+    const double* const time_weight =
+        time_weights ? time_weights + (times - 1 - step) * Width : unweighted.data();
+    for (const Member& event : events_[step]) {
+      const Tally<Width> not_above = tree.sum_before(event.leaf + 1);
+      const Tally<Width>& equal = on_edge[event.leaf];
+      const std::uint8_t* const copies = weights_of(event.person);
+#pragma omp simd
+      for (int l = 0; l < Width; ++l) {
+        const double weight = copies[l] * time_weight[l];
+        concordant[l] += weight * (not_above.lane[l] - equal.lane[l]);
+        discordant[l] += weight * (at_risk.lane[l] - not_above.lane[l]);
+        tied[l] += weight * equal.lane[l];
+      }
+    }
+  }
+  std::array<PairCounts, Width> counts;
+  for (int l = 0; l < Width; ++l) counts[l] = {concordant[l], discordant[l], tied[l]};
+  return counts;
+}
+
+PairCounts Concordance::count() const {
+  static constexpr std::uint8_t once = 1;
+  return sweep<1>([](int) { return &once; }, nullptr)[0];
+}
+
+std::array<PairCounts, lanes> Concordance::count(Weights weights, const double* time_weights) const {
+  return sweep<lanes>([weights](int person) { return weights[person].data(); }, time_weights);
+}
+
+std::vector<double> harrell_c(const Communicator& comm, const Timeline& timeline, const double* scores) {
+  const Timed timed(Activity::metrics);
+  const Index outcomes = timeline.outcomes();
+  std::vector<double> c_index(outcomes);
+  // In each round, every rank receives all the subjects of one outcome.
+  for_blocks(outcomes, comm.size(), [&](Range round) {
+    std::vector<Subject> sent;
+    std::vector<Index> offsets{0};
+    for (Index k = round.begin; k < round.end; ++k) {
+      const std::vector<Subject> mine = subjects_of(timeline, k, scores + k, outcomes);
+      sent.insert(sent.end(), mine.begin(), mine.end());
+      offsets.push_back(std::ssize(sent));
+    }
+    offsets.resize(comm.size() + 1, offsets.back());
+    const std::vector<Subject> everyone = comm.exchange(sent, offsets);
+    if (comm.rank() < round.size())
+      c_index[round.begin + comm.rank()] = Concordance(everyone).count().c_index();
+  });
+  comm.sum(c_index);
+  return c_index;
+}
+
+}  // namespace pansurv

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "survival/timeline.hpp"
+
+namespace pansurv {
+
+/// How follow-up for one outcome ended. Only statistics of absolute risk tell death from censoring.
+enum class Ending : std::uint8_t { censored, event, death };
+
+/// Someone at risk for one outcome, from after `entry` up to and including `exit`.
+struct Subject {
+  Tick entry;
+  Tick exit;
+  double score;  ///< higher means a higher risk
+  int person;    ///< position on the timeline, and so the row of resampling weights
+  Ending ending;
+};
+
+/// Those who are ever at risk for `outcome` and whose score, scores[person * stride], is not NaN.
+std::vector<Subject> subjects_of(const Timeline& timeline, Index outcome, const double* scores,
+                                 Index stride = 1);
+
+}  // namespace pansurv
