@@ -7,17 +7,6 @@
 namespace pansurv {
 namespace {
 
-template <int Width>
-struct alignas(Width == 1 ? 4 : 64) Tally {
-  int lane[Width] = {};
-
-  Tally& operator+=(const Tally& other) {
-#pragma omp simd
-    for (int l = 0; l < Width; ++l) lane[l] += other.lane[l];
-    return *this;
-  }
-};
-
 /// Sums of weights by leaf. Node j of level d covers the leaves whose number, shifted by d * bits, is j.
 template <int Width>
 class ScoreTree {
@@ -61,9 +50,7 @@ class ScoreTree {
 
 Concordance::Concordance(std::span<const Subject> subjects) {
   std::vector<double> event_scores;
-  Tick last_entry = 0;
   for (const Subject& s : subjects) {
-    last_entry = std::max(last_entry, s.entry);
     if (s.ending != Ending::event) continue;
     event_times_.push_back(s.exit);
     event_scores.push_back(s.score);
@@ -75,10 +62,7 @@ Concordance::Concordance(std::span<const Subject> subjects) {
   leaves_ = std::ssize(event_scores) + 1;
 
   // A subject is a comparator at the event times from `from` up to, but without, `until`.
-  std::vector<int> from =
-      last_entry < event_times_.front()
-          ? std::vector<int>(subjects.size())
-          : marks_below(event_times_, subjects, [](const Subject& s) { return s.entry + 1; });
+  std::vector<int> from = times_before_entry(event_times_, subjects);
   std::vector<int> until = marks_below(
       event_times_, subjects, [](const Subject& s) { return s.exit + Tick{s.ending != Ending::event}; });
   const std::vector<int> leaf = marks_below(event_scores, subjects, [](const Subject& s) { return s.score; });
@@ -101,7 +85,7 @@ Concordance::Concordance(std::span<const Subject> subjects) {
 }
 
 template <int Width, class WeightsOf>
-std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const double* time_weights) const {
+std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const Lanes* time_weights) const {
   ScoreTree<Width> tree(leaves_, joining_.items() + leaving_.items(), events_.items());
   std::vector<Tally<Width>> on_edge(leaves_);
   Tally<Width> at_risk;
@@ -109,10 +93,7 @@ std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const dou
     Tally<Width> change;
     for (const Member& member : members) {
       __builtin_prefetch(weights_of((&member)[Grouped<Member>::look_ahead].person));
-      const std::uint8_t* const copies = weights_of(member.person);
-      Tally<Width> weight;
-#pragma omp simd
-      for (int l = 0; l < Width; ++l) weight.lane[l] = sign * copies[l];
+      const Tally<Width> weight(weights_of(member.person), sign);
       tree.add(member.leaf, weight);
       change += weight;
       if (member.on_edge) on_edge[member.leaf] += weight;
@@ -128,7 +109,7 @@ std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const dou
     update(joining_[step], std::integral_constant<int, 1>());
     update(leaving_[step], std::integral_constant<int, -1>());
     const double* const time_weight =
-        time_weights ? time_weights + (times - 1 - step) * Width : unweighted.data();
+        time_weights ? time_weights[times - 1 - step].data() : unweighted.data();
     for (const Member& event : events_[step]) {
       const Tally<Width> not_above = tree.sum_before(event.leaf + 1);
       const Tally<Width>& equal = on_edge[event.leaf];
@@ -152,7 +133,7 @@ PairCounts Concordance::count() const {
   return sweep<1>([](int) { return &once; }, nullptr)[0];
 }
 
-std::array<PairCounts, lanes> Concordance::count(Weights weights, const double* time_weights) const {
+std::array<PairCounts, lanes> Concordance::count(Weights weights, const Lanes* time_weights) const {
   return sweep<lanes>([weights](int person) { return weights[person].data(); }, time_weights);
 }
 

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "metrics/ordering.hpp"
 #include "metrics/resamples.hpp"
-#include "metrics/subjects.hpp"
+#include "survival/ordering.hpp"
+#include "survival/subjects.hpp"
 
 namespace pansurv {
 
@@ -16,6 +16,12 @@ struct PairCounts {
   double discordant = 0;
   double tied = 0;
 
+  PairCounts& operator+=(const PairCounts& other) {
+    concordant += other.concordant;
+    discordant += other.discordant;
+    tied += other.tied;
+    return *this;
+  }
   /// NaN without comparable pairs.
   double c_index() const { return (concordant + tied / 2) / (concordant + discordant + tied); }
 };
@@ -32,8 +38,8 @@ class Concordance {
   const std::vector<Tick>& event_times() const { return event_times_; }
 
   PairCounts count() const;
-  /// The counts in each lane. `time_weights`, [event time, lane], weights the pairs of each event time.
-  std::array<PairCounts, lanes> count(Weights weights, const double* time_weights = nullptr) const;
+  /// The counts in each lane. `time_weights` weights the pairs of each event time.
+  std::array<PairCounts, lanes> count(Weights weights, const Lanes* time_weights = nullptr) const;
 
  private:
   /// Someone in the tree: in leaf j if their score is above event score j - 1 and at most event score j.
@@ -44,7 +50,7 @@ class Concordance {
   };
 
   template <int Width, class WeightsOf>
-  std::array<PairCounts, Width> sweep(WeightsOf weights_of, const double* time_weights) const;
+  std::array<PairCounts, Width> sweep(WeightsOf weights_of, const Lanes* time_weights) const;
 
   std::vector<Tick> event_times_;
   Index leaves_ = 0;

@@ -26,6 +26,15 @@ std::vector<std::uint8_t> poisson_quantiles() {
 
 }  // namespace
 
+Weights Weights::once() {
+  static const Copies ones = [] {
+    Copies copies{};
+    copies.fill(1);
+    return copies;
+  }();
+  return Weights(ones);
+}
+
 std::vector<Copies> draw_weights(std::uint64_t seed, std::span<const std::uint64_t> keys, Index block) {
   static const std::vector<std::uint8_t> poisson = poisson_quantiles();
   constexpr int per_word = 64 / poisson_bits;

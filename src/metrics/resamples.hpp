@@ -15,8 +15,41 @@ inline constexpr int lanes = 64;
 /// How often one person counts in each lane: one cache line.
 struct alignas(lanes) Copies : std::array<std::uint8_t, lanes> {};
 
-/// Everyone's weights, by Subject::person, in one block of draws.
-using Weights = std::span<const Copies>;
+/// A statistic in each lane.
+using Lanes = std::array<double, lanes>;
+
+/// A view of everyone's weights, by Subject::person, in one block of draws.
+class Weights {
+ public:
+  Weights(const std::vector<Copies>& rows) : rows_(rows.data()), step_(1) {}  // NOLINT: a view, like a span
+  /// Everyone counts once in every lane.
+  static Weights once();
+
+  const Copies& operator[](int person) const { return rows_[person * step_]; }
+
+ private:
+  explicit Weights(const Copies& shared) : rows_(&shared), step_(0) {}
+
+  const Copies* rows_;
+  Index step_;
+};
+
+/// A number of people in each of `Width` lanes.
+template <int Width>
+struct alignas(Width == 1 ? 4 : 64) Tally {
+  int lane[Width] = {};
+
+  Tally() = default;
+  Tally(const std::uint8_t* copies, int sign) {
+#pragma omp simd
+    for (int l = 0; l < Width; ++l) lane[l] = sign * copies[l];
+  }
+  Tally& operator+=(const Tally& other) {
+#pragma omp simd
+    for (int l = 0; l < Width; ++l) lane[l] += other.lane[l];
+    return *this;
+  }
+};
 
 /// Draw 0 is the sample itself, and draws 1, 2, ... are its resamples.
 constexpr Index blocks_of_draws(Index resamples) { return divide_up(resamples + 1, lanes); }

@@ -4,7 +4,7 @@
 
 #include "core/random.hpp"
 #include "metrics/resamples.hpp"
-#include "metrics/subjects.hpp"
+#include "survival/subjects.hpp"
 
 namespace pansurv {
 

@@ -24,4 +24,7 @@ struct Subject {
 std::vector<Subject> subjects_of(const Timeline& timeline, Index outcome, const double* scores,
                                  Index stride = 1);
 
+/// For each subject, how many of the ascending `times` pass before they are at risk.
+std::vector<int> times_before_entry(const std::vector<Tick>& times, std::span<const Subject> subjects);
+
 }  // namespace pansurv

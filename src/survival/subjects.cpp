@@ -1,6 +1,8 @@
-#include "metrics/subjects.hpp"
+#include "survival/subjects.hpp"
 
 #include <cmath>
+
+#include "survival/ordering.hpp"
 
 namespace pansurv {
 
@@ -17,6 +19,14 @@ std::vector<Subject> subjects_of(const Timeline& timeline, Index outcome, const 
   }
   std::erase_if(subjects, [](const Subject& s) { return s.exit <= s.entry || std::isnan(s.score); });
   return subjects;
+}
+
+std::vector<int> times_before_entry(const std::vector<Tick>& times, std::span<const Subject> subjects) {
+  if (times.empty() ||
+      std::ranges::all_of(subjects, [&](const Subject& s) { return s.entry < times.front(); })) {
+    return std::vector<int>(subjects.size());
+  }
+  return marks_below(times, subjects, [](const Subject& s) { return s.entry + 1; });
 }
 
 }  // namespace pansurv

@@ -1,0 +1,185 @@
+#include "metrics/horizon.hpp"
+
+#include <algorithm>
+#include <boost/sort/pdqsort/pdqsort.hpp>
+#include <cmath>
+
+namespace pansurv {
+namespace {
+
+std::vector<Tick> times_to_horizon(std::span<const Subject> subjects, Tick horizon) {
+  std::vector<Tick> times = failure_times(subjects, horizon - 1);
+  times.push_back(horizon);
+  return times;
+}
+
+/// sum += factor * values
+void add_scaled(Lanes& sum, double factor, const Lanes& values) {
+#pragma omp simd
+  for (int l = 0; l < lanes; ++l) sum[l] += factor * values[l];
+}
+
+}  // namespace
+
+double HorizonScores::standardised_area(std::span<const double> thresholds) const {
+  if (thresholds.size() < 2 || !(observed > 0)) return not_a_number;
+  double area = 0;
+  for (std::size_t t = 1; t < thresholds.size(); ++t) {
+    area += (thresholds[t] - thresholds[t - 1]) * (net_benefit[t] + net_benefit[t - 1]) / 2;
+  }
+  return area / observed;
+}
+
+HorizonSample::HorizonSample(std::span<const Subject> subjects, Tick horizon, std::span<const int> folds)
+    : census_(subjects, times_to_horizon(subjects, horizon)) {
+  const auto times = static_cast<int>(census_.times().size());
+  people_.reserve(subjects.size());
+  for (Index i = 0; i < std::ssize(subjects); ++i) {
+    const Subject& s = subjects[i];
+    const bool failed = s.ending != Ending::censored && s.exit <= horizon;
+    const bool known = failed || (s.entry < horizon && s.exit >= horizon);
+    const bool is_case = failed && s.ending == Ending::event;
+    const int fold = folds.empty() ? 0 : folds[s.person];
+    people_.push_back(
+        {s.score, 0, s.person, failed ? census_.last_time_of(i) : times + int{!known}, fold, is_case});
+    folds_ = std::max(folds_, fold + 1);
+    cases_ += Index{is_case};
+    controls_ += Index{known && !is_case};
+  }
+  boost::sort::pdqsort_branchless(people_.begin(), people_.end(),
+                                  [](const Person& a, const Person& b) { return a.risk > b.risk; });
+  for (const Lanes& row : masses(Weights::once())) sample_masses_.push_back(row[0]);
+  reaches_horizon_ = !std::isnan(sample_masses_[times]);
+}
+
+std::vector<Lanes> HorizonSample::masses(Weights weights) const {
+  const std::vector<Census::Count> counts = census_.count(weights);
+  std::vector<Lanes> masses(counts.size() + 2);
+  Lanes free;
+  free.fill(1);
+  for (std::size_t t = 0; t < counts.size(); ++t) {
+#pragma omp simd
+    for (int l = 0; l < lanes; ++l) {
+      const int at_risk = counts[t].at_risk.lane[l];
+      masses[t][l] = free[l] / std::max(at_risk, 1);
+      free[l] = at_risk > 0 ? masses[t][l] * (at_risk - counts[t].failed(l)) : free[l];
+    }
+  }
+  for (int l = 0; l < lanes; ++l) {
+    const int remaining = counts.back().at_risk.lane[l] - counts.back().failed(l);
+    masses[counts.size()][l] = free[l] == 0 ? 0 : remaining > 0 ? free[l] / remaining : not_a_number;
+  }
+  return masses;
+}
+
+/// What a pass from the highest risk down has gathered so far.
+struct HorizonSample::Sums {
+  explicit Sums(int folds) : mass(folds) {}
+
+  void add(const Person& person, const Copies& copies, const Lanes& mass_per_copy, bool flagged) {
+    const double error = (person.is_case - person.risk) * (person.is_case - person.risk);
+    alignas(64) Lanes weight;
+#pragma omp simd
+    for (int l = 0; l < lanes; ++l) weight[l] = copies[l];
+    people += Tally<lanes>(copies.data(), 1);
+    add_scaled(risk, person.risk, weight);
+#pragma omp simd
+    for (int l = 0; l < lanes; ++l) weight[l] *= mass_per_copy[l];
+    add_scaled(squared_error, error, weight);
+    add_scaled(slope_shift, person.slope_influence, weight);
+    add_scaled(mass[person.fold][person.is_case], 1, weight);
+    if (flagged) add_scaled(positive[person.is_case], 1, weight);
+  }
+
+  /// Half of the pairs of one case with the controls so far.
+  void add_half_pairs(const Person& person, const Copies& copies, const Lanes& mass_per_copy) {
+    const Lanes& controls = mass[person.fold][0];
+    for (int l = 0; l < lanes; ++l) discordant[l] += copies[l] * mass_per_copy[l] * controls[l] / 2;
+  }
+
+  double total(bool of_cases, int lane) const {
+    double sum = 0;
+    for (const std::array<Lanes, 2>& of_fold : mass) sum += of_fold[of_cases][lane];
+    return sum;
+  }
+
+  Tally<lanes> people;
+  Lanes risk{}, squared_error{}, slope_shift{}, discordant{};
+  std::array<Lanes, 2> positive{};         ///< of controls, and of cases
+  std::vector<std::array<Lanes, 2>> mass;  ///< the same for each fold
+};
+
+std::vector<HorizonScores> HorizonSample::scores(Weights weights, std::span<const double> cutoffs,
+                                                 std::span<const double> thresholds) const {
+  const std::vector<Lanes> mass = masses(weights);
+  std::vector<HorizonScores> scores(lanes);
+  for (HorizonScores& of_lane : scores) of_lane.net_benefit.assign(thresholds.size(), not_a_number);
+  Sums sums(folds_);
+  Index threshold = std::ssize(thresholds) - 1;
+  const auto close_thresholds_above = [&](double risk) {
+    for (; threshold >= 0 && thresholds[threshold] > risk; --threshold) {
+      const double odds = thresholds[threshold] / (1 - thresholds[threshold]);
+      for (int l = 0; l < lanes; ++l) {
+        scores[l].net_benefit[threshold] = sums.total(true, l) - odds * sums.total(false, l);
+      }
+    }
+  };
+
+  const Index size = std::ssize(people_);
+  for (Index first = 0, end = 0; first < size; first = end) {
+    while (end < size && people_[end].risk == people_[first].risk) ++end;
+    close_thresholds_above(people_[first].risk);
+    const std::span<const Person> tied(people_.data() + first, people_.data() + end);
+    // Counting half before and half after the tied controls gives a tie one half.
+    const auto pair_cases = [&] {
+      for (const Person& p : tied) {
+        if (p.is_case) sums.add_half_pairs(p, weights[p.person], mass[p.mass_row]);
+      }
+    };
+    pair_cases();
+    for (Index i = first; i < end; ++i) {
+      const Person& p = people_[i];
+      __builtin_prefetch(&weights[people_[std::min(i + 8, size - 1)].person]);
+      sums.add(p, weights[p.person], mass[p.mass_row], p.risk >= cutoffs[p.fold]);
+    }
+    pair_cases();
+  }
+  close_thresholds_above(-infinity);
+
+  const bool has_cutoffs =
+      std::none_of(cutoffs.begin(), cutoffs.end(), [](double c) { return std::isnan(c); });
+  for (int l = 0; l < lanes; ++l) {
+    HorizonScores& s = scores[l];
+    s.expected = sums.risk[l] / sums.people.lane[l];
+    if (std::isnan(mass[mass.size() - 2][l])) {
+      std::ranges::fill(s.net_benefit, not_a_number);
+      continue;
+    }
+    double pairs = 0;
+    for (const std::array<Lanes, 2>& of_fold : sums.mass) pairs += of_fold[0][l] * of_fold[1][l];
+    s.observed = sums.total(true, l);
+    s.auc = 1 - sums.discordant[l] / pairs;
+    s.brier = sums.squared_error[l];
+    s.calibration_slope = slope_ + sums.slope_shift[l];
+    if (!has_cutoffs) continue;
+    s.sensitivity = sums.positive[1][l] / s.observed;
+    s.specificity = 1 - sums.positive[0][l] / sums.total(false, l);
+  }
+  return scores;
+}
+
+double HorizonSample::youden_cutoff() const {
+  if (cases_ == 0 || controls_ == 0 || !reaches_horizon_) return not_a_number;
+  std::array<double, 2> total{}, positive{};
+  for (const Person& p : people_) total[p.is_case] += sample_masses_[p.mass_row];
+  double best = -infinity, cutoff = not_a_number;
+  for (std::size_t i = 0; i < people_.size(); ++i) {
+    positive[people_[i].is_case] += sample_masses_[people_[i].mass_row];
+    if (i + 1 < people_.size() && people_[i + 1].risk == people_[i].risk) continue;
+    const double youden = positive[1] / total[1] - positive[0] / total[0];
+    if (youden > best) std::tie(best, cutoff) = std::pair(youden, people_[i].risk);
+  }
+  return cutoff;
+}
+
+}  // namespace pansurv

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "survival/subjects.hpp"
+
+namespace pansurv {
+
+/// The standard normal quantile of a two-sided 95% interval.
+inline constexpr double z_95 = 1.959963984540054;
+
+/// A probability with its standard error.
+struct Probability {
+  double value = not_a_number;
+  double standard_error = not_a_number;
+
+  /// The 95% interval on the log(-log) scale, also known as exponential Greenwood. NaN at 0 and 1.
+  std::array<double, 2> interval() const;
+};
+
+/// The estimates at one time. They are NaN past the last exit, unless everyone has failed by then.
+struct IncidencePoint {
+  Index at_risk = 0;
+  /// Kaplan-Meier with death as censoring, and Greenwood's error.
+  Probability survival;
+  /// Aalen-Johansen with death competing, and the Greenwood-type error.
+  Probability incidence;
+};
+
+/// `times` are ascending.
+std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects,
+                                            const std::vector<Tick>& times);
+
+/// The subjects in `groups` groups of rising score, cut at the scores' type 7 quantiles. A score on a cut
+/// goes to the lower group, so tied scores stay together and a group can be empty.
+std::vector<std::vector<Subject>> split_by_score(std::span<const Subject> subjects, int groups);
+
+}  // namespace pansurv

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "survival/subjects.hpp"
+
+namespace pansurv {
+
+/// The cumulative hazard of someone with a score of 0, for one outcome in one stratum. Times are in days on
+/// the model's scale, and lie half a tick early, so that a time equal to one but for rounding comes after it.
+struct BaselineHazard {
+  std::vector<double> times;  ///< of the events, ascending
+  std::vector<double> cumulative;
+  /// The span in which someone was at risk. Outside it the data say nothing.
+  double first_entry = infinity;
+  double last_exit = -infinity;
+
+  double at(double time) const;
+};
+
+/// Breslow's estimate, or its counterpart for Efron's rule, from scores that arrive a block of people at a
+/// time.
+class BaselineEstimator {
+ public:
+  /// Collective. `timeline`, which must outlive this, was made with `strata` strata.
+  BaselineEstimator(const Communicator& comm, const Timeline& timeline, Ties ties, int strata = 1);
+
+  /// Each subject's score is a log hazard ratio.
+  void add(Index outcome, std::span<const Subject> subjects);
+  /// One hazard for each stratum, once everyone has been added. Collective.
+  std::vector<BaselineHazard> finish(Index outcome);
+
+ private:
+  struct Sums {
+    std::vector<Tick> times;
+    std::vector<int> events;
+    /// For each time, the change in the risk sum going backwards; then for each time the events' sum.
+    std::vector<double> ratios;
+    /// For each stratum, minus the first entry and the last exit.
+    std::vector<double> span;
+  };
+
+  Communicator comm_;
+  const Timeline* timeline_;
+  Ties ties_;
+  std::vector<Sums> sums_;
+};
+
+}  // namespace pansurv
