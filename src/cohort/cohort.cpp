@@ -1,12 +1,97 @@
 #include "cohort/cohort.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/text.hpp"
 #include "core/timing.hpp"
 
 namespace pansurv {
+namespace {
+
+/// Columns that are consecutive both in a stored table and in the caller's array.
+struct Run {
+  Index from, to, length;
+};
+
+/// What read_columns wants from one stored table.
+struct Request {
+  std::span<const Index> rows;
+  std::vector<Run> runs;
+  Index width;
+  double* values;
+};
+
+/// Calls load(Range) for stretches of stored rows, then copy(row within the stretch, destination) for each
+/// wanted one. Whole rows in one contiguous read beat a strided selection, even when few of them are wanted.
+template <class Load, class Copy>
+void for_stretches(const Request& request, Index stretch, Load load, Copy copy) {
+  const std::span<const Index> rows = request.rows;
+  for (auto next = rows.begin(); next != rows.end();) {
+    const auto stop = std::lower_bound(next, rows.end(), *next + stretch);
+    const Range covered{*next, *(stop - 1) + 1};
+    load(covered);
+    for (; next != stop; ++next)
+      copy(*next - covered.begin, request.values + (next - rows.begin()) * request.width);
+  }
+}
+
+template <class Stored, class CopyRun>
+void read_stored_rows(const Hdf5File& file, const std::string& dataset, const Request& request,
+                      CopyRun copy_run) {
+  const Index width = file.shape(dataset).at(1);
+  const Index stretch = std::max<Index>(1, (1 << 17) / width);
+  static thread_local std::vector<Stored> stored;
+  stored.resize(stretch * width);
+  for_stretches(
+      request, stretch,
+      [&](Range covered) {
+        file.read_block(dataset, covered, {0, width}, stored.data());
+      },
+      [&](Index row, double* to) {
+        for (const Run& run : request.runs) copy_run(&stored[row * width], run, to + run.to);
+      });
+}
+
+template <class Stored>
+void read_dense(const Hdf5File& file, const std::string& dataset, const Request& request) {
+  read_stored_rows<Stored>(file, dataset, request, [](const Stored* row, const Run& run, double* to) {
+    std::copy_n(row + run.from, run.length, to);
+  });
+}
+
+void read_calls(const Hdf5File& file, const std::string& dataset, const Request& request) {
+  read_stored_rows<std::uint8_t>(file, dataset, request,
+                                 [](const std::uint8_t* row, const Run& run, double* to) {
+                                   constexpr std::array<double, 4> copies = {0, 1, 2, not_a_number};
+                                   for (Index j = run.from; j < run.from + run.length; ++j)
+                                     *to++ = copies[(row[j / 4] >> (j % 4 * 2)) & 3];
+                                 });
+}
+
+void read_indicators(const Hdf5File& file, const std::string& table, const Request& request) {
+  std::vector<Index> first;
+  std::vector<int> ones;
+  for_stretches(
+      request, 8192,
+      [&](Range covered) {
+        first = file.read_rows<Index>(table + "/first", Range{covered.begin, covered.end + 1});
+        ones = file.read_rows<int>(table + "/ones", Range{first.front(), first.back()});
+      },
+      [&](Index row, double* to) {
+        const auto begin = ones.begin() + (first[row] - first.front());
+        const auto end = ones.begin() + (first[row + 1] - first.front());
+        for (const Run& run : request.runs) {
+          std::fill_n(to + run.to, run.length, 0.0);
+          for (auto one = std::lower_bound(begin, end, run.from); one != end && *one < run.from + run.length;
+               ++one)
+            to[run.to + *one - run.from] = 1;
+        }
+      });
+}
+
+}  // namespace
 
 Index CohortOutline::column_named(const std::string& name, const std::string& where) const {
   std::vector<std::string> names;
@@ -38,22 +123,29 @@ void Cohort::read_outline() {
          outcomes.get<std::string>("category")[k], outcomes.get<std::uint64_t>("checksum")[k]});
   }
 
+  std::map<std::string, Index> parts;
   for (const std::string& group : file_.read<std::string>("groups")) {
-    const std::string table = table_path(group);
+    const std::string table = table_path(group, parts[group]++);
     const auto names = file_.read<std::string>(table + "/columns");
     const auto categorical = file_.read<std::uint8_t>(table + "/categorical");
     const auto first_level = file_.read<Index>(table + "/first_level");
     const auto levels = file_.read<std::string>(table + "/levels");
     const auto checksums = file_.read<std::uint64_t>(table + "/checksum");
+    const auto fields = file_.read<int>(table + "/field");
+    const auto codings = file_.read<int>(table + "/coding");
+    const auto value_types = file_.read<int>(table + "/value_type");
     for (Index j = 0; j < std::ssize(names); ++j) {
       outline_.columns.push_back({names[j],
                                   group,
                                   categorical[j] != 0,
                                   {levels.begin() + first_level[j], levels.begin() + first_level[j + 1]},
-                                  checksums[j]});
+                                  checksums[j],
+                                  fields[j],
+                                  codings[j],
+                                  static_cast<ValueType>(value_types[j])});
       places_.push_back({std::ssize(tables_), j});
     }
-    tables_.push_back(table + "/values");
+    tables_.push_back(table);
   }
 }
 
@@ -95,14 +187,10 @@ FollowUp Cohort::follow_up(std::span<const Index> rows, std::span<const Index> o
   return f;
 }
 
-template <class Stored>
 void Cohort::read_table(Index table, std::span<const Index> rows, std::span<const Index> columns,
                         double* values) const {
-  // Consecutive columns are copied as one run.
-  struct Run {
-    Index from, to, length;
-  };
-  std::vector<Run> runs;
+  Request request{rows, {}, std::ssize(columns), values};
+  std::vector<Run>& runs = request.runs;
   for (Index j = 0; j < std::ssize(columns); ++j) {
     const Place place = places_[columns[j]];
     if (place.table != table) continue;
@@ -114,32 +202,21 @@ void Cohort::read_table(Index table, std::span<const Index> rows, std::span<cons
   }
   if (runs.empty()) return;
 
-  // Whole rows in one contiguous read beat a strided selection, even when few of them are wanted.
-  const Index width = file_.shape(tables_[table]).at(1);
-  const Index stretch = std::max<Index>(1, (1 << 17) / width);
-  static thread_local std::vector<Stored> stored;
-  stored.resize(stretch * width);
-  for (auto next = rows.begin(); next != rows.end();) {
-    const auto stop = std::lower_bound(next, rows.end(), *next + stretch);
-    const Range covered{*next, *(stop - 1) + 1};
-    file_.read_block(tables_[table], covered, {0, width}, stored.data());
-    for (; next != stop; ++next) {
-      const Stored* from = &stored[(*next - covered.begin) * width];
-      double* to = values + (next - rows.begin()) * std::ssize(columns);
-      for (const Run& run : runs) std::copy_n(from + run.from, run.length, to + run.to);
-    }
+  const std::string& path = tables_[table];
+  if (file_.has(path + "/calls")) {
+    read_calls(file_, path + "/calls", request);
+  } else if (file_.has(path + "/ones")) {
+    read_indicators(file_, path, request);
+  } else if (file_.element_size(path + "/values") == sizeof(float)) {
+    read_dense<float>(file_, path + "/values", request);
+  } else {
+    read_dense<double>(file_, path + "/values", request);
   }
 }
 
 void Cohort::read_columns(std::span<const Index> rows, std::span<const Index> columns, double* values) const {
   const Timed timed(Activity::reading);
-  for (Index table = 0; table < std::ssize(tables_); ++table) {
-    if (file_.element_size(tables_[table]) == sizeof(float)) {
-      read_table<float>(table, rows, columns, values);
-    } else {
-      read_table<double>(table, rows, columns, values);
-    }
-  }
+  for (Index table = 0; table < std::ssize(tables_); ++table) read_table(table, rows, columns, values);
 }
 
 std::vector<double> Cohort::whole_column(const Communicator& comm, Index column) const {

@@ -16,6 +16,9 @@ inline std::span<const Index> share_of(const Communicator& comm, const Rows& row
   return {rows.data() + mine.begin, rows.data() + mine.end};
 }
 
+/// The type of a UK Biobank field, numbered as in its Showcase.
+enum class ValueType { unknown = 0, other = 1, integer = 11, single = 21, multiple = 22, continuous = 31 };
+
 /// A column of raw values. Missing is NaN; a category is the index of its level.
 struct Column {
   std::string name;
@@ -24,6 +27,9 @@ struct Column {
   bool categorical = false;
   std::vector<std::string> levels;
   std::uint64_t checksum = 0;  ///< of the values; set by CohortWriter
+  int field = 0;               ///< the UK Biobank field that it comes from, if any
+  int coding = 0;              ///< that field's coding, if any
+  ValueType value_type = ValueType::unknown;
 };
 
 struct Outcome {
@@ -83,7 +89,6 @@ class Cohort : public ColumnSource {
     Index position;
   };
   void read_outline();
-  template <class Stored>
   void read_table(Index table, std::span<const Index> rows, std::span<const Index> columns,
                   double* values) const;
 
@@ -96,9 +101,11 @@ class Cohort : public ColumnSource {
   std::uint64_t demography_checksum_ = 0;
 };
 
-/// The HDF5 group that holds the columns of a feature group, or the annotations.
-inline std::string table_path(const std::string& group) {
-  return group.empty() ? "annotations" : "features/" + group;
+/// The HDF5 group that holds the columns of a feature group, or the annotations. A group from several sources
+/// is stored in parts.
+inline std::string table_path(const std::string& group, Index part = 0) {
+  return (group.empty() ? "annotations" : "features/" + group) +
+         (part == 0 ? "" : "/" + std::to_string(part));
 }
 
 }  // namespace pansurv

@@ -1,5 +1,6 @@
 #include "cohort/cohort_writer.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -68,7 +69,9 @@ Archive describe_columns(const std::vector<Column>& columns) {
   std::vector<std::uint8_t> categorical;
   std::vector<Index> first_level{0};
   std::vector<std::string> levels;
+  std::vector<int> value_types;
   for (const Column& column : columns) {
+    value_types.push_back(static_cast<int>(column.value_type));
     categorical.push_back(column.categorical ? 1 : 0);
     levels.insert(levels.end(), column.levels.begin(), column.levels.end());
     first_level.push_back(std::ssize(levels));
@@ -78,13 +81,18 @@ Archive describe_columns(const std::vector<Column>& columns) {
   archive.put("categorical", categorical);
   archive.put("first_level", first_level);
   archive.put("levels", levels);
+  archive.put("field", members_of(columns, &Column::field));
+  archive.put("coding", members_of(columns, &Column::coding));
+  archive.put("value_type", value_types);
   return archive;
 }
 
 }  // namespace
 
-GroupWriter::GroupWriter(std::string group, std::vector<Column> columns, Destination destination)
+GroupWriter::GroupWriter(std::string group, std::string path, std::vector<Column> columns,
+                         Destination destination)
     : group_(std::move(group)),
+      path_(std::move(path)),
       columns_(std::move(columns)),
       destination_(destination),
       checksums_(columns_.size()) {}
@@ -102,16 +110,59 @@ void GroupWriter::write(Range rows, const Stored* values) {
 template void GroupWriter::write(Range, const float*);
 template void GroupWriter::write(Range, const double*);
 
+void GroupWriter::write_calls(Range rows, const std::uint8_t* calls) {
+  std::get<RowWriter<std::uint8_t>>(destination_).write(rows, calls);
+  // The four variants of a byte share a checksum, which may only make a later step run again needlessly.
+  const Index bytes = divide_up(std::ssize(columns_), 4);
+  std::vector<std::uint64_t> sums(bytes);
+  for (Index row = rows.begin; row < rows.end; ++row, calls += bytes) {
+    for (Index b = 0; b < bytes; ++b) sums[b] += cell_checksum(row, std::uint64_t{calls[b]});
+  }
+  for (Index j = 0; j < std::ssize(columns_); ++j) checksums_[j] += sums[j / 4];
+}
+
 CohortWriter::CohortWriter(const Communicator& comm, const std::filesystem::path& path, Index people)
     : comm_(comm), file_(comm, path, Audience::study_team), people_(people) {}
 
 template <class Stored>
 GroupWriter& CohortWriter::add_group(const std::string& group, std::vector<Column> columns) {
-  const auto rows = file_.reserve<Stored>(table_path(group) + "/values", {people_, std::ssize(columns)});
-  return groups_.emplace_back(GroupWriter(group, std::move(columns), rows));
+  const std::string path = next_path(group);
+  const auto rows = file_.reserve<Stored>(path + "/values", {people_, std::ssize(columns)});
+  return groups_.emplace_back(GroupWriter(group, path, std::move(columns), rows));
 }
 template GroupWriter& CohortWriter::add_group<float>(const std::string&, std::vector<Column>);
 template GroupWriter& CohortWriter::add_group<double>(const std::string&, std::vector<Column>);
+
+GroupWriter& CohortWriter::add_genotypes(const std::string& group, std::vector<Column> columns) {
+  const std::string path = next_path(group);
+  const auto rows =
+      file_.reserve<std::uint8_t>(path + "/calls", {people_, divide_up(std::ssize(columns), 4)});
+  return groups_.emplace_back(GroupWriter(group, path, std::move(columns), rows));
+}
+
+void CohortWriter::add_indicators(const std::string& group, std::vector<Column> columns,
+                                  const std::vector<Index>& first, const std::vector<int>& ones) {
+  GroupWriter& added = groups_.emplace_back(GroupWriter(group, next_path(group), std::move(columns), {}));
+  write_offsets(added.path_ + "/first", first);
+  file_.write_shares(added.path_ + "/ones", ones);
+  const Index first_row = comm_.sum_before(std::ssize(first) - 1);
+  for (Index i = 0; i + 1 < std::ssize(first); ++i) {
+    for (Index one = first[i]; one < first[i + 1]; ++one)
+      added.checksums_[ones[one]] += cell_checksum(first_row + i, 1.0);
+  }
+}
+
+std::string CohortWriter::next_path(const std::string& group) const {
+  return table_path(group, std::ranges::count(groups_, group, &GroupWriter::group_));
+}
+
+/// Joins the ranks' offsets into their own items, which each start at 0, into offsets into everyone's.
+void CohortWriter::write_offsets(const std::string& name, const std::vector<Index>& first) {
+  const Index before = comm_.sum_before(first.back());
+  std::vector<Index> joined(first.begin() + (comm_.is_root() ? 0 : 1), first.end());
+  for (Index& offset : joined) offset += before;
+  file_.write_shares(name, joined);
+}
 
 void CohortWriter::write_people(const std::vector<std::string>& ids, const FollowUp& follow_up,
                                 const std::vector<Outcome>& outcomes) {
@@ -123,13 +174,10 @@ void CohortWriter::write_people(const std::vector<std::string>& ids, const Follo
   file_.write_shares("participants/male", f.male);
   file_.write_shares("participants/death", f.death);
 
-  const Index records_before = comm_.sum_before(std::ssize(f.records));
-  std::vector<Index> first(f.first_record.begin() + (comm_.is_root() ? 0 : 1), f.first_record.end());
-  for (Index& offset : first) offset += records_before;
   std::vector<std::uint8_t> status;
   status.reserve(f.records.size());
   for (const Record& record : f.records) status.push_back(static_cast<std::uint8_t>(record.status));
-  file_.write_shares("records/first", first);
+  write_offsets("records/first", f.first_record);
   file_.write_shares("records/outcome", members_of(f.records, &Record::outcome));
   file_.write_shares("records/status", status);
   file_.write_shares("records/time", members_of(f.records, &Record::time));
@@ -155,8 +203,8 @@ void CohortWriter::publish(const Provenance& provenance, const Fingerprint& fing
   std::vector<std::string> names;
   for (GroupWriter& group : groups_) {
     comm_.sum(group.checksums_);
-    archive.insert(table_path(group.group_), describe_columns(group.columns_));
-    archive.put(table_path(group.group_) + "/checksum", group.checksums_);
+    archive.insert(group.path_, describe_columns(group.columns_));
+    archive.put(group.path_ + "/checksum", group.checksums_);
     names.push_back(group.group_);
   }
   archive.put("groups", names);

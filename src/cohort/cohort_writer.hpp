@@ -15,13 +15,17 @@ class GroupWriter {
   /// `values` is row-major, [rows, columns], of the type that the group was added with.
   template <class Stored>
   void write(Range rows, const Stored* values);
+  /// For a group of genotypes: a row is four calls to a byte, low bits first, each 0, 1, 2 or 3 for missing.
+  void write_calls(Range rows, const std::uint8_t* calls);
 
  private:
   friend class CohortWriter;
-  using Destination = std::variant<RowWriter<float>, RowWriter<double>>;
-  GroupWriter(std::string group, std::vector<Column> columns, Destination destination);
+  using Destination =
+      std::variant<std::monostate, RowWriter<float>, RowWriter<double>, RowWriter<std::uint8_t>>;
+  GroupWriter(std::string group, std::string path, std::vector<Column> columns, Destination destination);
 
   std::string group_;
+  std::string path_;
   std::vector<Column> columns_;
   Destination destination_;
   std::vector<std::uint64_t> checksums_;
@@ -32,9 +36,15 @@ class CohortWriter {
  public:
   CohortWriter(const Communicator& comm, const std::filesystem::path& path, Index people);
 
-  /// Stored is double or float. The group "" holds the annotations.
+  /// Stored is double or float. The group "" holds the annotations. Consecutive calls may add to one group.
   template <class Stored>
   GroupWriter& add_group(const std::string& group, std::vector<Column> columns);
+  /// Allele counts, held in two bits each.
+  GroupWriter& add_genotypes(const std::string& group, std::vector<Column> columns);
+  /// Columns of zeros and ones, held sparsely. Each rank passes a consecutive share of the people: person i
+  /// has ones in the ascending columns ones[first[i]] up to ones[first[i + 1]].
+  void add_indicators(const std::string& group, std::vector<Column> columns, const std::vector<Index>& first,
+                      const std::vector<int>& ones);
 
   /// Each rank passes a consecutive share of the people, in rank order; a share may be empty.
   void write_people(const std::vector<std::string>& ids, const FollowUp& follow_up,
@@ -45,6 +55,9 @@ class CohortWriter {
   void publish(const Provenance& provenance, const Fingerprint& fingerprint);
 
  private:
+  std::string next_path(const std::string& group) const;
+  void write_offsets(const std::string& name, const std::vector<Index>& first);
+
   Communicator comm_;
   ResultFile file_;
   Index people_;

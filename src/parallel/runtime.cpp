@@ -14,7 +14,7 @@ namespace pansurv {
 
 Runtime::Runtime(int& argc, char**& argv) {
   // Shared file pointers are never used, and their semaphores outlive a killed run and hang the next one.
-  setenv("OMPI_MCA_sharedfp", "^sm,lockedfile,individual", 0);
+  setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0);
   // Published files never change, and many cluster file systems refuse HDF5's locks.
   setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
   // Run without a launcher, Open MPI would start a daemon that nothing here needs.

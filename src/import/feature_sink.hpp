@@ -1,0 +1,57 @@
+#pragma once
+
+#include "cohort/cohort_writer.hpp"
+#include "import/import_state.hpp"
+
+namespace pansurv {
+
+/// Takes rows of features in any order, and writes consecutive ones together. Not collective.
+class RowSink {
+ public:
+  /// Without a writer, rows are discarded.
+  RowSink(GroupWriter* writer, Index width, bool single);
+
+  /// Room for this person's values, all of which the caller sets before its next call.
+  double* row(Index person);
+  void flush();
+  /// Gives missing values to those in `people` whose count of `rows` is zero, and flushes.
+  void finish(Range people, const std::vector<int>& rows);
+
+ private:
+  GroupWriter* writer_;
+  Index width_;
+  bool single_;
+  Range held_;
+  std::vector<double> values_;
+  std::vector<float> narrowed_;
+};
+
+/// Where columns go: into the outline, and into cohort.h5 unless this is only a check. Members are
+/// collective.
+class FeatureSink {
+ public:
+  explicit FeatureSink(CohortWriter* writer) : writer_(writer) {}
+
+  RowSink add_numbers(const std::string& group, std::vector<Column> columns,
+                      FeaturesOptions::Precision precision);
+  /// Null in a check.
+  GroupWriter* add_genotypes(const std::string& group, std::vector<Column> columns);
+  void add_indicators(const std::string& group, std::vector<Column> columns, const std::vector<Index>& first,
+                      const std::vector<int>& ones);
+  const std::vector<Column>& columns() const { return columns_; }
+
+ private:
+  void note(const std::string& group, std::vector<Column>& columns);
+
+  CohortWriter* writer_;
+  std::vector<Column> columns_;
+};
+
+Column numeric_column(std::string name);
+/// The positions of the `names` that a group's `columns` and `except` choose, ascending. A word of `columns`
+/// that matches nothing is an error.
+std::vector<int> chosen_names(const Keyed<FeaturesOptions>& keys, const Words& names);
+void log_absent(ImportState& state, const std::string& section, const Path& file,
+                const std::vector<int>& rows);
+
+}  // namespace pansurv

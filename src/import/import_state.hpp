@@ -1,0 +1,79 @@
+#pragma once
+
+#include "import/import_plan.hpp"
+#include "import/people_table.hpp"
+
+namespace pansurv {
+
+/// What the stages of one import share. It is the same on every rank.
+struct ImportState {
+  /// Opens the participants' tables. Collective.
+  ImportState(const Communicator& ranks, const ImportPlan& keys);
+
+  /// Opens a table of a [features] or [events] section, with that section's `id` and `where`. Collective.
+  template <class Options>
+  PeopleTable open(const Keyed<Options>& keys, const Path& path, const Words& where = {}) const {
+    PeopleTable table(comm, path, keys.id.empty() ? plan.participants.id : keys.id, keys.at("id"),
+                      keys.table.or_else(plan.participants.table), showcase);
+    for (const Condition& condition : parse_conditions(where, keys.at("where")))
+      table.restrict_to(condition, keys.at("where"));
+    return table;
+  }
+  /// Takes people out of the cohort and counts them. Nobody left is an error.
+  void remove_people(const std::vector<char>& remove, const std::string& reason);
+  /// Keeps only those for whom `present` is above zero on some rank. Collective.
+  void keep_people(std::vector<int> present, const std::string& reason);
+  /// This rank's people.
+  Range share() const { return comm.share(roster.size()); }
+
+  Communicator comm;
+  const ImportPlan& plan;
+  Showcase showcase;
+  JoinedTables tables;
+  Roster roster;
+  ImportLog log;
+};
+
+/// Reads columns of times: as days since 1970 if the study has dates, otherwise as days since baseline.
+class TimeReader {
+ public:
+  /// Collective.
+  TimeReader(const ImportState& state, const Table& table, const std::vector<int>& columns);
+  /// NaN if missing.
+  double operator()(const Row& row, int column, std::string_view cell) const;
+
+ private:
+  const Table* table_;
+  bool dates_;
+  DateOrder order_;
+  double days_per_unit_;
+};
+
+/// 1, 0, or NaN if missing. Without `true_values`, anything but 1, 0, yes, no, true and false is an error
+/// that points to `key`.
+double read_flag(const Table& table, const Row& row, int column, std::string_view cell,
+                 const Words& true_values, const char* key);
+/// Whether the cell is one of `values`, as text in any letter case or as a number.
+bool is_one_of(const Table& table, std::string_view cell, const Words& values);
+
+/// Sends each item to the rank whose share of `people` holds item.person. Collective.
+template <class Item>
+std::vector<Item> send_to_owners(const Communicator& comm, Index people, std::vector<Item> items) {
+  if (comm.size() == 1) return items;
+  const auto owner = [&](const Item& item) { return ((item.person + Index{1}) * comm.size() - 1) / people; };
+  std::vector<Index> offsets(comm.size() + 1);
+  for (const Item& item : items) ++offsets[owner(item) + 1];
+  for (int r = 0; r < comm.size(); ++r) offsets[r + 1] += offsets[r];
+  std::vector<Item> sorted(items.size());
+  std::vector<Index> next = offsets;
+  for (const Item& item : items) sorted[next[owner(item)]++] = item;
+  items = std::vector<Item>();
+  return comm.exchange(sorted, offsets);
+}
+
+/// The distinct texts of all ranks, in order. Collective.
+Words sorted_union(const Communicator& comm, const Words& mine);
+/// Where `text` is in the sorted `texts`, which must hold it.
+int position_in(const Words& texts, const std::string& text);
+
+}  // namespace pansurv

@@ -1,0 +1,157 @@
+#include "import/importer.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "import/follow_up_builder.hpp"
+#include "import/kinship.hpp"
+#include "import/participants.hpp"
+#include "import/wide_features.hpp"
+
+namespace pansurv {
+namespace {
+
+/// Calls visit(options) with a copy of each section's keys.
+template <class Visit>
+void for_sections(const ImportPlan& plan, Visit&& visit) {
+  visit(plan.participants);
+  visit(plan.ukb);
+  for (const auto& keys : plan.features) visit(keys);
+  for (const auto& keys : plan.events) visit(keys);
+  if (plan.phecodes) visit(*plan.phecodes);
+  for (const auto& keys : plan.outcomes) visit(keys);
+}
+
+void remove_prevalent(ImportState& state) {
+  const auto& p = state.plan.participants;
+  // The diagnoses are read again for those who stay, and counted then.
+  const ImportLog log = state.log;
+  const Diagnoses diagnoses = read_diagnoses(state);
+  const OutcomeRules outcomes = define_outcomes(state, diagnoses.codes);
+  const FollowUp follow_up = build_follow_up(state, diagnoses, outcomes);
+  state.log = log;
+
+  Words names;
+  std::vector<char> listed;
+  for (const OutcomeRule& rule : outcomes.rules) {
+    names.push_back(rule.outcome.name);
+    listed.push_back(matches_any(p.free_of, names.back()) ? 1 : 0);
+  }
+  for (const std::string& word : p.free_of) {
+    if (std::ranges::none_of(names, [&](const std::string& name) { return matches_pattern(word, name); }))
+      bad_input("{}: there is no outcome {}; {}", p.at("free_of"), shown(word), suggest_nearest(word, names));
+  }
+  std::vector<int> stays(state.roster.size());
+  for (Index i = 0; i < follow_up.people(); ++i) {
+    stays[state.share().begin + i] = std::ranges::none_of(follow_up.records_of(i), [&](const Record& record) {
+      return listed[record.outcome] != 0 &&
+             (record.status == Status::prevalent || record.status == Status::undated);
+    });
+  }
+  state.keep_people(stays, "not free of " + joined(p.free_of, ", ") + " at baseline");
+}
+
+/// Settles who is in the cohort. Returns their families, if the study asks for them.
+std::vector<int> choose_people(ImportState& state) {
+  const auto& p = state.plan.participants;
+  read_participants(state);
+  if (!p.free_of.empty()) remove_prevalent(state);
+  if (p.kinship.empty()) return {};
+  if (p.relatives == ParticipantsOptions::Relatives::family) return find_families(state);
+  prune_relatives(state);
+  return {};
+}
+
+/// Reads everything. Without a writer, this only finds the outline and any errors.
+CohortOutline read_cohort(ImportState& state, std::vector<int> families, CohortWriter* writer) {
+  CohortOutline outline;
+  outline.people = state.roster.size();
+  state.log.count("participants", state.plan.participants.file, "people in the cohort", outline.people);
+  WideFeatures wide(state, std::move(families));
+  FeatureSink sink(writer);
+  {
+    const Diagnoses diagnoses = read_diagnoses(state);
+    const OutcomeRules outcomes = define_outcomes(state, diagnoses.codes);
+    for (const OutcomeRule& rule : outcomes.rules) outline.outcomes.push_back(rule.outcome);
+    const FollowUp follow_up = build_follow_up(state, diagnoses, outcomes);
+    const auto ids = state.roster.ids().begin();
+    if (writer != nullptr)
+      writer->write_people({ids + state.share().begin, ids + state.share().end}, follow_up, outline.outcomes);
+    for (const auto& keys : state.plan.features) wide.add_group(keys.section.name, sink);
+  }
+  wide.add_group("", sink);
+  outline.columns = sink.columns();
+  for (const AnnotationRequest& request : state.plan.needs.annotations)
+    outline.column_named(request.column, request.where);
+  wide.write();
+  return outline;
+}
+
+}  // namespace
+
+std::vector<SectionKind> import_sections() {
+  return {
+      section_kind<ParticipantsOptions>("participants",
+                                        "Who is in the cohort, and for how long they are followed."),
+      section_kind<FeaturesOptions>("features.NAME", "A group of features, measured at baseline."),
+      section_kind<EventsOptions>("events.NAME",
+                                  "A source of dated diagnoses, procedures or causes of death."),
+      section_kind<PhecodesOptions>("phecodes", "Turns coded events into outcomes named like 008 and 250.2."),
+      section_kind<OutcomeOptions>(
+          "outcome.NAME", "One outcome, from columns of the participants' table or from a list of codes."),
+      section_kind<UkbOptions>("ukb", "What UK Biobank's fields mean, and which visit is baseline.")};
+}
+
+struct Importer::Plan : ImportPlan {
+  using ImportPlan::ImportPlan;
+};
+
+Importer::Importer(const StudyFile& study, ImportNeeds needs)
+    : plan_(std::make_unique<Plan>(study, std::move(needs))) {}
+
+Importer::~Importer() = default;
+
+std::vector<Path> Importer::input_files() const {
+  std::vector<Path> files;
+  const auto add = [&](const Path& path) {
+    if (!path.empty() && std::ranges::find(files, path) == files.end()) files.push_back(path);
+  };
+  for_sections(*plan_, [&](auto keys) {
+    for (const Path* path : keys.paths()) add(*path);
+  });
+  return files;
+}
+
+Fingerprint Importer::settings() const {
+  const std::vector<Path> files = input_files();
+  Fingerprint fingerprint;
+  for_sections(*plan_, [&](auto keys) {
+    for (Path* path : keys.paths()) {
+      if (!path->empty()) *path = std::to_string(std::ranges::find(files, *path) - files.begin());
+    }
+    fingerprint.add(keys.section.title()).add(resolved_options(keys));
+  });
+  // These files say in their names what they hold.
+  for (const Path& path : plan_->ukb.codings) fingerprint.add(path.filename().string());
+  const ImportNeeds& needs = plan_->needs;
+  for (const AnnotationRequest& request : needs.annotations) fingerprint.add(request.column).add(request.use);
+  return fingerprint.add(needs.time.unit).add(needs.time.scale).add(needs.outcomes);
+}
+
+CohortOutline Importer::outline(const Communicator& comm) const {
+  ImportState state(comm, *plan_);
+  return read_cohort(state, choose_people(state), nullptr);
+}
+
+void Importer::write(const Communicator& comm, const Path& output, const Provenance& provenance,
+                     const Fingerprint& fingerprint) const {
+  ImportState state(comm, *plan_);
+  std::vector<int> families = choose_people(state);
+  CohortWriter writer(comm, output / "cohort.h5", state.roster.size());
+  read_cohort(state, std::move(families), &writer);
+  // The tables come first, so that a cohort which counts as current always has them.
+  comm.on_root([&] { state.log.publish(output / "tables"); });
+  writer.publish(provenance, fingerprint);
+}
+
+}  // namespace pansurv

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "import/import_state.hpp"
+
+namespace pansurv {
+
+/// One name of a wide table, and how its cells become columns of the cohort.
+///
+/// The first rows show most columns to hold numbers, and those need no more. The rest are surveyed in a pass
+/// of their own, since levels must be known before anything is written.
+class Variable {
+ public:
+  enum class Kind { undecided, number, category, choices };
+  struct Rules {
+    bool categorical = false;  ///< whatever it holds
+    bool annotation = false;   ///< any number of levels, and numbers may mix with text
+    bool keep_special_codes = false;
+  };
+
+  /// Errors start with `where`.
+  Variable(const PeopleTable& table, const Showcase& showcase, std::string name, Selection cells, Rules rules,
+           const std::string& where);
+
+  const std::string& name() const { return column_.name; }
+  /// Looks at one row, of the sample or of the survey.
+  void observe(const Row& row);
+  /// After the sample. Whether the survey must show it every row.
+  bool needs_survey();
+  /// Settles kind and levels from what all ranks observed. Collective.
+  void conclude(const Communicator& comm);
+
+  std::vector<Column> columns() const;
+  /// Writes this variable's values, and returns the place after them.
+  double* encode(const Row& row, double* values) {
+    if (!plain_) return encode_slowly(row, values);
+    *values = table_->number(row, first_);
+    return values + 1;
+  }
+  /// The cells of this rank that held a special code and became missing.
+  Index special_codes() const { return special_codes_; }
+
+ private:
+  struct Sighting {
+    Index count = 0;
+    Index offset = std::numeric_limits<Index>::max();
+    int column = 0;
+  };
+  template <class Visit>
+  void for_answers(const Row& row, Visit&& visit);
+  std::string level_of(std::string_view cell) const;
+  [[noreturn]] void reject_mixture(const Communicator& comm, Index numbers, Index texts) const;
+  double mean_of_readings(const Row& row);
+  double* encode_slowly(const Row& row, double* values);
+
+  const PeopleTable* table_;
+  Selection cells_;
+  Rules rules_;
+  Column column_;
+  Kind kind_ = Kind::undecided;
+  bool plain_ = false;  ///< one cell, one number
+  int first_;
+  Sighting numbers_;
+  Sighting texts_;
+  CellMap<int> level_of_cell_;
+  std::vector<double> special_values_;
+  std::vector<std::string_view> items_;
+  Index special_codes_ = 0;
+};
+
+}  // namespace pansurv
