@@ -2,6 +2,7 @@
 
 // Eigen is slow to compile: include this file where matrices are needed, and numbers.hpp elsewhere.
 #include <Eigen/Core>
+#include <utility>
 
 #include "core/numbers.hpp"
 

@@ -13,13 +13,15 @@ enum class Activity {
   writing,
   preprocessing,
   products,
+  layers,
   loss,
   optimiser,
   metrics,
   communication
 };
-inline constexpr std::array activity_names = {"other", "reading",   "writing", "preprocessing", "products",
-                                              "loss",  "optimiser", "metrics", "communication"};
+inline constexpr std::array activity_names = {"other",    "reading",      "writing", "preprocessing",
+                                              "products", "layers",       "loss",    "optimiser",
+                                              "metrics",  "communication"};
 
 /// Where this rank's time has gone, and what it has sent.
 struct TimeLedger {

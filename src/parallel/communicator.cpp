@@ -98,6 +98,12 @@ Communicator Communicator::node() const {
   return Communicator(part);
 }
 
+std::vector<Index> Communicator::shares(Index n) const {
+  std::vector<Index> offsets(size_ + 1);
+  for (int rank = 0; rank <= size_; ++rank) offsets[rank] = even_share(n, rank, size_).begin;
+  return offsets;
+}
+
 void Communicator::agree(const std::function<void()>& local_work) const {
   ExitStatus status = ExitStatus::done;
   std::string message;
@@ -210,6 +216,16 @@ void Communicator::exchange_into(const void* items, std::span<const Index> offse
   const ItemType type(item_size);
   MPI_Alltoallv(items, out.counts.data(), out.starts.data(), type.handle(), arrived, in.counts.data(),
                 in.starts.data(), type.handle(), *comm_);
+}
+
+void Communicator::trade_slices(const float* values, std::span<const Index> slices, float* arrived) const {
+  if (size_ == 1) return;
+  const Message message(slices.back() * sizeof(float));
+  MessageParts out(slices);
+  MessageParts in(shares(Index{out.counts[rank_]} * size_));
+  out.counts[rank_] = in.counts[rank_] = 0;
+  MPI_Alltoallv(values, out.counts.data(), out.starts.data(), MPI_FLOAT, arrived, in.counts.data(),
+                in.starts.data(), MPI_FLOAT, *comm_);
 }
 
 }  // namespace pansurv

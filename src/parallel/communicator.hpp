@@ -31,6 +31,8 @@ class Communicator {
   MPI_Comm handle() const { return *comm_; }
   /// This rank's part of n things.
   Range share(Index n) const { return even_share(n, rank_, size_); }
+  /// Where every rank's part of n things begins, and then n.
+  std::vector<Index> shares(Index n) const;
 
   /// Runs `local_work`, which must not communicate. If it throws on any rank, every rank throws the error of
   /// the lowest such rank.
@@ -107,6 +109,9 @@ class Communicator {
   /// The same into a buffer, when the receiver knows where each rank's items go.
   void exchange_into(const void* items, std::span<const Index> offsets, void* arrived,
                      std::span<const Index> arrivals, std::size_t item_size) const;
+  /// The first half of an all-reduce. Sends values slices[r]..slices[r+1] to every other rank r; row r of
+  /// `arrived` gets rank r's values for this rank's slice, and this rank's own row is left alone.
+  void trade_slices(const float* values, std::span<const Index> slices, float* arrived) const;
 
  private:
   explicit Communicator(MPI_Comm owned);

@@ -182,6 +182,8 @@ Key& Keys::add_choice(std::string name, const std::vector<std::string>& words, s
   return key;
 }
 
+bool Keys::has(const std::string& name) const { return std::ranges::count(keys_, name, &Key::name) > 0; }
+
 const Key& Keys::named(const std::string& name, const std::string& where) const {
   const auto found = std::ranges::find(keys_, name, &Key::name);
   if (found != keys_.end()) return *found;

@@ -73,6 +73,7 @@ class Keys {
 
   /// Sets the bound variables. An unknown key, a bad value or a missing required key is an error.
   void read(const Section& section) const;
+  bool has(const std::string& name) const;
   /// The key called `name`; otherwise an error that starts with `where` and suggests the nearest.
   const Key& named(const std::string& name, const std::string& where) const;
   /// A `key = value` line for every key that has a value, in the syntax of a study file.

@@ -22,6 +22,16 @@ Archive Archive::under(const std::string& group) const {
   return part;
 }
 
+Archive Archive::take(const std::string& group) {
+  const std::string prefix = group + "/";
+  Archive part;
+  for (auto entry = datasets_.lower_bound(prefix);
+       entry != datasets_.end() && entry->first.starts_with(prefix); entry = datasets_.erase(entry)) {
+    part.datasets_[entry->first.substr(prefix.size())] = std::move(entry->second);
+  }
+  return part;
+}
+
 Fingerprint Archive::fingerprint() const {
   Fingerprint digest;
   for (const auto& [name, dataset] : datasets_) {

@@ -68,6 +68,8 @@ class Archive {
   void insert(const std::string& group, Archive other);
   /// A copy of what lies under `group`.
   Archive under(const std::string& group) const;
+  /// The same, moved out of this archive.
+  Archive take(const std::string& group);
 
   const std::map<std::string, Dataset>& datasets() const { return datasets_; }
   Fingerprint fingerprint() const;

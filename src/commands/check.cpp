@@ -1,0 +1,53 @@
+#include "commands/check.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "parallel/progress.hpp"
+#include "parallel/runtime.hpp"
+#include "workflow/cohort_step.hpp"
+#include "workflow/search.hpp"
+
+namespace pansurv {
+namespace {
+
+Index folds_of(const Study& study, const CohortOutline& outline) {
+  const Section section = study.file.single("split");
+  const auto split = read_options<SplitOptions>(section);
+  if (split.centre.empty() || !split.test_centres.empty()) return split.folds.value_or(0);
+  return std::ssize(outline.columns[outline.column_named(split.centre, section.where("centre"))].levels);
+}
+
+}  // namespace
+
+void check_study(const Communicator& world, const Study& study) {
+  const CohortOutline outline = planned_cohort(world, study, !study.file.has("predict"));
+  const Index features =
+      std::ranges::count_if(outline.columns, [](const Column& c) { return !c.group.empty(); });
+  std::string report =
+      fmt::format("# cohort: {} participants, {} features, {} outcomes\n# on {} rank(s) of {} thread(s):\n",
+                  outline.people, features, outline.outcomes.size(), world.size(), threads_per_rank());
+  const Index folds = folds_of(study, outline);
+  for (const ModelSpec& spec : study.models) {
+    const auto add_round = [&](const std::string& what, Index fits) {
+      const JobPlan plan(world, study, outline, spec, fits);
+      report += fmt::format(
+          "#   model {}, {}: {} job(s) in {} group(s) of {} rank(s), about {} of memory per rank\n",
+          spec.name(), what, plan.jobs, plan.groups, world.size() / plan.groups,
+          describe_bytes(plan.bytes_per_rank));
+    };
+    if (const SearchSpace* search = study.search_of(spec)) {
+      for (const ModelSpec& trial : search->trials()) trial.columns_in(outline);
+      Index trials = std::ssize(search->trials());
+      for (std::size_t round = 1; round <= search_rounds(*search).size(); ++round) {
+        add_round(fmt::format("search round {}", round), trials * std::max<Index>(1, folds));
+        trials = divide_up(trials, search->options().halving);
+      }
+    }
+    add_round("fit", (folds + 1) * spec.replicates());
+    if (spec.options().refits > 0) add_round("refits", spec.options().refits);
+  }
+  say(world, "{}\n{}# the study is valid", study.resolved, report);
+}
+
+}  // namespace pansurv

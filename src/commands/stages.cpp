@@ -1,0 +1,76 @@
+#include "commands/stages.hpp"
+
+#include "parallel/progress.hpp"
+#include "parallel/stop.hpp"
+#include "storage/draft.hpp"
+#include "workflow/cohort_step.hpp"
+#include "workflow/evaluation/evaluate.hpp"
+#include "workflow/model_step.hpp"
+#include "workflow/model_tables.hpp"
+#include "workflow/prediction_step.hpp"
+#include "workflow/time_report.hpp"
+
+namespace pansurv {
+namespace {
+
+enum class Stage { cohort, fit, evaluate };
+
+void run_model_stages(const Workspace& workspace, Stage last) {
+  const Study& study = workspace.study;
+  // A misspelt group in the last model should not wait for the first to be fitted.
+  for (const ModelSpec& spec : study.models) {
+    spec.columns_in(workspace.cohort.outline());
+    spec.outcomes_in(workspace.cohort.outline());
+  }
+  std::vector<Fingerprint> predictions;
+  predictions.reserve(study.models.size());
+  for (const ModelSpec& spec : study.models) {
+    predictions.push_back(update_predictions(workspace, spec, update_model(workspace, spec)));
+  }
+  write_model_tables(workspace);
+  if (last >= Stage::evaluate) update_evaluation(workspace, predictions);
+}
+
+/// Does `work` with the output folder to itself, and reports the time.
+void in_output_folder(const Communicator& world, const Study& study, const std::function<void()>& work) {
+  const std::filesystem::path& output = study.options.output;
+  stop_after(study.wall_seconds);
+  std::optional<FolderLock> lock;
+  world.on_root([&] { lock.emplace(output); });
+  work();
+  report_time(world, output / "tables" / "timings.csv");
+  say(world, "results: {}", output.string());
+}
+
+void run_stages(const Communicator& world, const Study& study, Stage last) {
+  if (last > Stage::cohort && study.models.empty()) {
+    bad_input("{}: the study has no model; add a [model.NAME] section", study.file.path().string());
+  }
+  in_output_folder(world, study, [&] {
+    const std::filesystem::path cohort = update_cohort(world, study);
+    if (last > Stage::cohort) run_model_stages(Workspace(world, study, cohort), last);
+  });
+}
+
+}  // namespace
+
+void run_simulate(const Communicator& world, const Study& study) {
+  if (!study.file.has("simulate")) {
+    bad_input("{}: add a [simulate] section, or give --simulate.participants=N", study.file.path().string());
+  }
+  run_stages(world, study, Stage::cohort);
+}
+
+void run_import(const Communicator& world, const Study& study) { run_stages(world, study, Stage::cohort); }
+
+void run_fit(const Communicator& world, const Study& study) { run_stages(world, study, Stage::fit); }
+
+void run_evaluate(const Communicator& world, const Study& study) {
+  run_stages(world, study, Stage::evaluate);
+}
+
+void run_study(const Communicator& world, const Study& study) {
+  run_stages(world, study, study.models.empty() ? Stage::cohort : Stage::evaluate);
+}
+
+}  // namespace pansurv

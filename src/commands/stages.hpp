@@ -1,0 +1,15 @@
+#pragma once
+
+#include "workflow/study.hpp"
+
+namespace pansurv {
+
+// The commands that write. Each locks the output folder and brings the stages up to its own up to date.
+
+void run_simulate(const Communicator& world, const Study& study);
+void run_import(const Communicator& world, const Study& study);
+void run_fit(const Communicator& world, const Study& study);
+void run_evaluate(const Communicator& world, const Study& study);
+void run_study(const Communicator& world, const Study& study);
+
+}  // namespace pansurv

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "models/network_model.hpp"
+
+namespace pansurv {
+
+/// A network whose outputs are log hazard ratios, trained on the Cox loss of the whole cohort.
+class DeepSurvModel : public NetworkModel {
+ protected:
+  std::unique_ptr<Objective> objective(const FitJob& job, Archive& fit) const override;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <memory>
+
+#include "cohort/time_options.hpp"
+#include "core/memory.hpp"
+#include "preprocess/encoder.hpp"
+#include "storage/checkpoint.hpp"
+
+namespace pansurv {
+
+/// This rank's share of the training or the validation people: consecutive ones, in rank order.
+struct Sample {
+  Index people = 0;  ///< over all ranks
+  Rows rows;
+  FollowUp follow_up;
+  std::vector<int> weights;        ///< a bootstrap refit's frequencies; otherwise empty
+  std::vector<double> inner_lots;  ///< uniform on (0, 1) and shared by a cluster, for inner cross-validation
+};
+
+/// Everything that a model gets for one fit. Test participants are not in it.
+struct FitJob {
+  const Communicator& comm;
+  std::string label;
+  std::uint64_t seed;
+  TimeOptions time;
+  const Cohort& cohort;  ///< for annotations, such as strata
+  const Encoder& encoder;
+  const Sample& training;
+  const Sample& validation;
+  /// The outcomes of the samples to fit now: all, unless the model fits each alone.
+  Range outcomes;
+  /// The share of its epochs or rounds that a search allows a model that stops early.
+  double budget;
+  Checkpoint& checkpoint;
+  /// Whatever a model leaves here, it finds again in its group's next job if only `outcomes` differs.
+  std::shared_ptr<void>& prepared;
+
+  /// A sample's standardised terms. Collective.
+  template <class T>
+  Matrix<T> terms_of(const Sample& sample) const {
+    Matrix<T> terms;
+    comm.agree([&] {
+      allocate_large(terms, std::ssize(sample.rows), encoder.terms());
+      encoder.encode(sample.rows, [&](Range block, const Matrix<double>& encoded) {
+        std::copy_n(encoded.data(), encoded.size(), terms.row(block.begin).data());
+      });
+    });
+    return terms;
+  }
+};
+
+/// What a fit has to say about single outcomes and terms; it ends up in tables/fit_notes.csv.
+class FitNotes {
+ public:
+  static constexpr Index all = -1;
+
+  void add(Index outcome, Index term, std::string text) {
+    outcomes_.push_back(outcome);
+    terms_.push_back(term);
+    texts_.push_back(std::move(text));
+  }
+  void store_in(Archive& fit) const {
+    fit.put("notes/outcome", outcomes_);
+    fit.put("notes/term", terms_);
+    fit.put("notes/text", texts_);
+  }
+
+ private:
+  std::vector<Index> outcomes_;
+  std::vector<Index> terms_;
+  std::vector<std::string> texts_;
+};
+
+/// A fitted model, ready to use.
+class Scorer {
+ public:
+  /// Scorers always get this many rows, so that a person's score is the same to the bit in any company.
+  static constexpr Index block_rows = 256;
+
+  virtual ~Scorer() = default;
+  /// From [block_rows, terms] to [block_rows, outcomes]. A higher score is a higher risk.
+  virtual void score(const Matrix<double>& terms, Matrix<double>& scores) = 0;
+};
+
+/// What the workflow must know of a kind of model.
+struct ModelTraits {
+  /// It needs validation people, and gets an inner split if the study has none. It also honours `budget`.
+  bool stops_early = false;
+  /// It depends on the seed, so that replicates differ.
+  bool random = false;
+  /// It honours Sample::weights and gives coefficients, so that it can have bootstrap refits.
+  bool refits = false;
+  /// Its coefficients are log hazard ratios.
+  bool hazard_ratios = false;
+  /// Its scores have no more digits than a float.
+  bool float_scores = false;
+  /// If it fits each outcome alone, how many make one job. Their results are joined along the last axis.
+  Index outcomes_per_job = 0;
+  /// Of memory, for each training person and term.
+  double bytes_per_term = 4;
+};
+
+/// A kind of model with the values of its keys. A new one needs a pair of files and a row in registry.cpp.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual void declare(Keys& keys) = 0;
+  virtual ModelTraits traits() const = 0;
+  /// The participants' columns that fit() reads as categories.
+  virtual std::vector<std::string> annotations() const { return {}; }
+
+  /// Returns the datasets of the model file; what scorer() needs goes under "state". Collective. Only the
+  /// root's result is kept, but "state" must be on every rank.
+  virtual Archive fit(const FitJob& job) const = 0;
+  /// Depends on the state alone, not on the keys.
+  virtual std::unique_ptr<Scorer> scorer(const Archive& state) const = 0;
+};
+
+}  // namespace pansurv

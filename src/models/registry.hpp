@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace pansurv {
+
+class Model;
+
+struct ModelType {
+  std::string name;
+  std::string help;
+  std::unique_ptr<Model> (*make)();
+};
+
+const std::vector<ModelType>& model_types();
+
+/// A model with its default keys. An unknown type is an error that starts with `where`.
+std::unique_ptr<Model> make_model(const std::string& type, const std::string& where);
+
+}  // namespace pansurv

@@ -1,0 +1,184 @@
+#include "neural/cox_objective.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/memory.hpp"
+#include "core/timing.hpp"
+
+namespace pansurv {
+
+CoxObjective::CoxObjective(const Communicator& comm, const Timeline& training, const Timeline& validation,
+                           Ties ties)
+    : comm_(comm),
+      outcomes_(training.outcomes()),
+      runs_(class_runs(training.exit_class)),
+      first_exception_(training.people() + 1),
+      validation_(comm, validation, ties) {
+  const Timed timed(Activity::loss);
+  place_knots(training);
+  const auto positions = [&](const std::vector<Tick>& ticks) {
+    std::vector<Position> placed(ticks.size());
+    std::ranges::transform(ticks, placed.begin(), [&](Tick tick) { return position_of(tick); });
+    return placed;
+  };
+  entries_ = positions(training.entry);
+  std::ranges::transform(training.exits, std::back_inserter(exits_), positions);
+
+  for (const auto& of_outcome : training.exceptions) {
+    for (const Timeline::Exception& e : of_outcome) ++first_exception_[e.person + 1];
+  }
+  std::partial_sum(first_exception_.begin(), first_exception_.end(), first_exception_.begin());
+  exceptions_.resize(first_exception_.back());
+  std::vector<Index> next = first_exception_;
+  events_.setZero(std::ssize(knots_) - 1, outcomes_);
+  for (int k = 0; k < outcomes_; ++k) {
+    for (const Timeline::Exception& e : training.exceptions[k]) {
+      const Position exit = position_of(e.exit);
+      exceptions_[next[e.person]++] = {k, e.event, exit};
+      if (e.event) events_(exit.knot, k) += 1;
+    }
+  }
+  comm.sum(events_.data(), events_.size());
+
+  // The first epoch's hazards are those of scores of zero.
+  hazards_.setZero(std::ssize(knots_), outcomes_);
+  exposures_ = hazards_;
+  std::vector<float> scores(outcomes_);
+  for (Index person = 0; person < training.people(); ++person) {
+    std::ranges::fill(scores, 0);
+    CoxObjective::differentiate(person, {0, outcomes_}, scores.data());
+  }
+  CoxObjective::end_epoch();
+
+  std::vector<Index> all(outcomes_);
+  std::iota(all.begin(), all.end(), 0);
+  Index widest = 0;
+  for (std::vector<Index>& panel : validation_.panels(all, CoxKernel<float>::widest_panel(validation_))) {
+    widest = std::max(widest, kernels_.emplace_back(validation_, std::move(panel)).width());
+  }
+  allocate_large(validation_scores_, validation.people() * widest);
+}
+
+/// At quantiles of all outcomes' event times, so that the grid is finest where the likelihood lives.
+void CoxObjective::place_knots(const Timeline& training) {
+  constexpr Index intervals = 48;
+  constexpr Index bins = 1 << 14;
+  const Tick bin_width = divide_up(training.ticks_per_stratum, bins);
+  std::vector<Index> counts(bins);
+  for (const auto& of_outcome : training.exceptions) {
+    for (const Timeline::Exception& e : of_outcome) counts[e.exit / bin_width] += e.event ? 1 : 0;
+  }
+  comm_.sum(counts);
+  const Index per_interval = divide_up(std::reduce(counts.begin(), counts.end()), intervals);
+  knots_ = {0};
+  Index gathered = 0;
+  for (Index bin = 0; bin < bins; ++bin) {
+    gathered += counts[bin];
+    if (gathered < std::max<Index>(1, per_interval) && bin < bins - 1) continue;
+    knots_.push_back((bin + 1) * bin_width);
+    gathered = 0;
+  }
+}
+
+CoxObjective::Position CoxObjective::position_of(Tick tick) const {
+  const auto after = std::lower_bound(knots_.begin() + 1, knots_.end() - 1, tick);
+  const auto fraction = static_cast<double>(tick - after[-1]) / static_cast<double>(after[0] - after[-1]);
+  return {static_cast<int>(after - knots_.begin() - 1), static_cast<float>(fraction)};
+}
+
+/// Adds hazard ratios to this epoch's exposures, and replaces them by expected numbers of events.
+inline void CoxObjective::expose(Position entry, Position exit, Range outcomes, float* ratios) {
+  const Index next = outcomes_;
+  const Index count = outcomes.size();
+  const float* at_entry = &hazards_(entry.knot, outcomes.begin);
+  const float* at_exit = &hazards_(exit.knot, outcomes.begin);
+  float* leaving = &exposures_(entry.knot, outcomes.begin);
+  float* joining = &exposures_(exit.knot, outcomes.begin);
+  if (entry != Position{0, 0}) {
+#pragma omp simd
+    for (Index j = 0; j < count; ++j) {
+      leaving[j] -= (1 - entry.fraction) * ratios[j];
+      leaving[next + j] -= entry.fraction * ratios[j];
+    }
+  }
+#pragma omp simd
+  for (Index j = 0; j < count; ++j) {
+    joining[j] += (1 - exit.fraction) * ratios[j];
+    joining[next + j] += exit.fraction * ratios[j];
+    ratios[j] *= at_exit[j] + exit.fraction * (at_exit[next + j] - at_exit[j]) - at_entry[j] -
+                 entry.fraction * (at_entry[next + j] - at_entry[j]);
+  }
+}
+
+void CoxObjective::differentiate(Index person, Range outcomes, float* scores) {
+  // No hazard ratio is truly beyond this, and one wild score must not swamp an epoch's sums.
+  constexpr float score_limit = 20;
+  auto ratios = as_array(scores, outcomes.size());
+  ratios = ratios.min(score_limit).max(-score_limit).exp();
+  const auto ratio_of = [&](Index outcome) { return scores + (outcome - outcomes.begin); };
+  const auto inside = [&](const Exception& e) {
+    return e.outcome >= outcomes.begin && e.outcome < outcomes.end;
+  };
+  const std::span exceptions(exceptions_.data() + first_exception_[person],
+                             exceptions_.data() + first_exception_[person + 1]);
+  const Position entry = entries_[person];
+
+  static thread_local std::vector<float> set_aside;
+  set_aside.clear();
+  for (const Exception& e : exceptions) {
+    if (inside(e)) set_aside.push_back(std::exchange(*ratio_of(e.outcome), 0));
+  }
+  for (const ClassRun& run : runs_) {
+    const Range part{std::max(run.outcomes.begin, outcomes.begin), std::min(run.outcomes.end, outcomes.end)};
+    if (part.size() <= 0) continue;
+    const Position exit = exits_[run.exit_class][person];
+    if (exit == entry) {
+      std::fill_n(ratio_of(part.begin), part.size(), 0.0F);
+    } else {
+      expose(entry, exit, part, ratio_of(part.begin));
+    }
+  }
+  float* ratio = set_aside.data();
+  for (const Exception& e : exceptions) {
+    if (!inside(e)) continue;
+    float expected = e.exit == entry ? 0 : *ratio;
+    ++ratio;
+    if (expected > 0) expose(entry, e.exit, {e.outcome, e.outcome + 1}, &expected);
+    *ratio_of(e.outcome) = expected - (e.event ? 1.0F : 0.0F);
+  }
+}
+
+void CoxObjective::end_epoch() {
+  const Timed timed(Activity::loss);
+  Matrix<double> exposures = exposures_.cast<double>();
+  comm_.sum(exposures.data(), exposures.size());
+  exposures_.setZero();
+  // An interval's hazard is part of A at every later knot.
+  for (Index knot = exposures.rows() - 2; knot > 0; --knot) exposures.row(knot) += exposures.row(knot + 1);
+  for (Index interval = 0; interval < events_.rows(); ++interval) {
+    const auto exposure = exposures.row(interval + 1).array();
+    const auto hazard = (exposure > 0).select(events_.row(interval).array() / exposure, 0.0);
+    hazards_.row(interval + 1) = hazards_.row(interval) + hazard.matrix().cast<float>();
+  }
+}
+
+double CoxObjective::validation_loss(const PanelScorer& score) {
+  double loss = 0;
+  Index events = 0;
+  for (CoxKernel<float>& kernel : kernels_) {
+    score(kernel.outcomes(), validation_scores_.data(), kernel.width());
+    const std::vector<double> losses = kernel.loss(validation_scores_.data());
+    loss = std::accumulate(losses.begin(), losses.end(), loss);
+    for (const Index k : kernel.outcomes()) events += validation_.outcome(k).events;
+  }
+  return loss / static_cast<double>(std::max<Index>(1, events));
+}
+
+Archive CoxObjective::state() const {
+  Archive state;
+  state.put_matrix("hazards", hazards_);
+  return state;
+}
+
+}  // namespace pansurv

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "neural/activation.hpp"
+#include "neural/batches.hpp"
+#include "neural/linear_layer.hpp"
+
+namespace pansurv {
+
+struct LayerStyle {
+  Activation activation = Activation::silu;
+  bool batch_norm = false;
+  double dropout = 0;
+};
+
+/// Linear, batch norm, bias, activation and dropout, with the element-wise steps fused row by row.
+/// Batch norm has no scale of its own, and sees the whole batch over all ranks.
+class HiddenLayer {
+ public:
+  HiddenLayer(WeightLayout& layout, Index inputs, Index units, bool reads_features, LayerStyle style,
+              Element element, Index rows);
+
+  void initialise(Random& random, Index inputs, WeightValues& values) const;
+  Index units() const { return linear_.outputs(); }
+  const Operand& output() const { return output_; }
+
+  /// A training pass if there is a batch, which also updates batch norm's running statistics.
+  const Operand& forward(WorkingWeights& weights, const Operand& input, const Batch* batch);
+  /// Where the layer above writes the gradient by output().
+  float* output_gradient() { return output_gradient_.data(); }
+  void backward(const WorkingWeights& weights, const Operand& input, const Batch& batch,
+                WeightValues& gradient, float* input_gradient);
+
+ private:
+  void measure_batch(const Batch& batch, float* running);
+  void drop_out(std::uint32_t key, Range units, float* values, float* slopes) const;
+
+  LinearLayer linear_;
+  LayerStyle style_;
+  Index first_statistic_;
+  Operand output_;
+  Matrix<float> slopes_;
+  Matrix<float> output_gradient_;
+  Matrix<float> moments_;        ///< two sums over the batch for each unit
+  Matrix<float> normalisation_;  ///< each unit's mean, and 1 over its standard deviation
+  Vector<float> row_;
+};
+
+}  // namespace pansurv

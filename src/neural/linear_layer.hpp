@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/random.hpp"
+#include "neural/weights.hpp"
+
+namespace pansurv {
+
+/// The three products of a dense layer, for batches of a fixed number of rows. Whoever owns the layer adds
+/// the biases to sums() and fills deltas(), in the same pass as its other element-wise work.
+class LinearLayer {
+ public:
+  LinearLayer(WeightLayout& layout, Index inputs, Index outputs, bool reads_features, Element element,
+              Index rows);
+
+  /// Normal weights of the given variance times 1 / inputs, for the first `inputs` rows: the rest is padding.
+  void initialise(Random& random, Index inputs, double variance, WeightValues& values) const;
+
+  const WeightLayout::Block& block() const { return block_; }
+  /// The outputs, and the same with padding.
+  Index outputs() const { return outputs_; }
+  Index width() const { return block_.columns; }
+  Index first_bias() const { return first_bias_; }
+  Matrix<float>& sums() { return sums_; }
+  Operand& deltas() { return deltas_; }
+
+  void forward(const WorkingWeights& weights, const Operand& input) {
+    multiply(input.factor(), weights.factor(block_), sums_.data());
+  }
+  /// From the first `rows` deltas, writes the matrix's gradient and, unless null, the input's.
+  void backward(const WorkingWeights& weights, const Operand& input, Index rows, WeightValues& gradient,
+                float* input_gradient);
+
+ private:
+  WeightLayout::Block block_;
+  Index outputs_;
+  Index first_bias_;
+  Matrix<float> sums_;
+  Operand deltas_;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "storage/archive.hpp"
+
+namespace pansurv {
+
+/// Fills `scores`, row-major [people, width], with the validation people's scores for some outcomes.
+using PanelScorer = std::function<void(std::span<const Index> outcomes, float* scores, Index width)>;
+
+/// What a network is trained for: a loss that is a sum over people, and a judge of the validation people.
+class Objective {
+ public:
+  virtual ~Objective() = default;
+
+  /// The output biases to start from.
+  virtual std::vector<float> initial_scores() const = 0;
+  /// Replaces one training person's scores for a range of outcomes by the derivatives of that person's loss.
+  /// Threads call it at once with different ranges.
+  virtual void differentiate(Index person, Range outcomes, float* scores) = 0;
+  /// Collective.
+  virtual void end_epoch() {}
+  /// Collective.
+  virtual double validation_loss(const PanelScorer& score) = 0;
+
+  /// For checkpoints, between epochs.
+  virtual Archive state() const { return {}; }
+  virtual void restore(const Archive& /*state*/) {}
+};
+
+/// Consecutive outcomes of one exit class, which an objective can treat as one vector.
+struct ClassRun {
+  Range outcomes;
+  int exit_class;
+};
+
+inline std::vector<ClassRun> class_runs(const std::vector<int>& exit_class) {
+  std::vector<ClassRun> runs;
+  for (Index k = 0; k < std::ssize(exit_class); ++k) {
+    if (runs.empty() || runs.back().exit_class != exit_class[k]) runs.push_back({{k, k}, exit_class[k]});
+    ++runs.back().outcomes.end;
+  }
+  return runs;
+}
+
+}  // namespace pansurv

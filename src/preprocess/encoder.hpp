@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+
+#include "cohort/cohort.hpp"
+#include "core/arrays.hpp"
+
+namespace pansurv {
+
+/// Turns raw columns into the standardised terms that models see, in a way learnt from training people only.
+///
+/// A number is one term. A category is one term for each level but the first. A missing value gets the
+/// training mean or mode and, where training had any, an indicator term. Every term then has mean 0 and
+/// standard deviation 1 (divisor n) in training; a constant one is 0 for everyone.
+class Encoder {
+ public:
+  /// Learns from this rank's `rows` of the source, and returns the state to store. Collective.
+  static Archive fit(const Communicator& comm, const ColumnSource& source, std::span<const Index> columns,
+                     std::span<const Index> rows);
+
+  /// Applies a stored state to the source's columns of the same names; one that is absent is an error.
+  Encoder(const Archive& state, const ColumnSource& source);
+
+  Index terms() const { return std::ssize(names_); }
+  /// `column`, `column=level` or `column=missing`.
+  const std::vector<std::string>& names() const { return names_; }
+  /// Original units per standardised unit; 0 for a constant term.
+  const std::vector<double>& deviations() const { return deviations_; }
+  /// The source's columns that are read.
+  const std::vector<Index>& columns() const { return columns_; }
+
+  /// Calls use(block, terms) for consecutive blocks of `rows`; `terms` is [block, terms()]. Not collective.
+  void encode(std::span<const Index> rows,
+              const std::function<void(Range, const Matrix<double>&)>& use) const;
+  /// For each of columns(), the cells so far whose level training never saw. They are treated as missing.
+  const std::vector<Index>& unseen_levels() const { return unseen_levels_; }
+
+ private:
+  void bind(const Archive& state);
+  void renumber_levels(Matrix<double>& raw) const;
+
+  const ColumnSource* source_;
+  std::vector<Index> columns_;
+  /// For each categorical column, its position and the training number of each of the source's levels.
+  std::vector<std::pair<Index, std::vector<double>>> level_numbers_;
+  mutable std::vector<Index> unseen_levels_;
+
+  std::vector<std::string> names_;
+  std::vector<int> term_columns_;
+  std::vector<double> fills_;
+  std::vector<double> levels_;  ///< the value that a term indicates; NaN for a number
+  std::vector<double> means_;
+  std::vector<double> deviations_;
+};
+
+/// Calls use(block, raw) for consecutive blocks of `rows`, small enough to stay in cache. Not collective.
+void read_in_blocks(const ColumnSource& source, std::span<const Index> rows, std::span<const Index> columns,
+                    const std::function<void(Range, Matrix<double>&)>& use);
+
+/// Those of `rows` that have a value in every column. Not collective.
+Rows complete_rows(const ColumnSource& source, std::span<const Index> rows, std::span<const Index> columns);
+
+}  // namespace pansurv

@@ -1,0 +1,114 @@
+#include "solvers/design.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/product.hpp"
+#include "core/timing.hpp"
+
+namespace pansurv {
+namespace {
+
+/// Short enough for a float to keep its digits over the block's sum.
+constexpr Index rows_per_product = 2048;
+
+}  // namespace
+
+template <class T>
+Design<T>::Design(Matrix<T> values)
+    : values_(std::move(values)), order_(values_.cols()), leading_(values_.cols()) {
+  std::iota(order_.begin(), order_.end(), 0);
+}
+
+template <class T>
+void Design<T>::lead_with(std::span<const Index> features) {
+  const Timed timed(Activity::preprocessing);
+  if (!screened_) leading_ = 0;
+  screened_ = true;
+  const Index kept = leading_;
+  std::vector<Index> order = order_;
+  for (const Index feature : features) {
+    const auto found = std::find(order.begin() + leading_, order.end(), feature);
+    if (found != order.end()) std::rotate(order.begin() + leading_++, found, found + 1);
+  }
+  if (order == order_) return;
+
+  std::vector<int> column_of(order.size());
+  for (int j = 0; j < std::ssize(order); ++j) column_of[order_[j]] = j;
+  std::vector<int> source;
+  for (Index j = kept; j < std::ssize(order); ++j) source.push_back(column_of[order[j]]);
+  std::vector<T> row(order.size());
+#pragma omp parallel for schedule(static) firstprivate(row)
+  for (Index i = 0; i < people(); ++i) {
+    T* values = values_.row(i).data();
+    std::copy(values + kept, values + row.size(), row.begin() + kept);
+    for (std::size_t j = 0; j < source.size(); ++j) values[kept + j] = row[source[j]];
+  }
+  order_ = std::move(order);
+}
+
+/// Whole vectors cost no more, and need fewer shapes of product compiled.
+template <class T>
+Index Design<T>::columns_in_use() const {
+  return std::min(features(), round_up(leading_, 16));
+}
+
+template <class T>
+Matrix<float> Design<T>::covariance(const Communicator& comm) const {
+  const Index p = features();
+  Matrix<double> sum = Matrix<double>::Zero(p, p);
+  Matrix<T> part;
+  // Only the bands on and above the diagonal are multiplied out.
+  for_blocks(people(), rows_per_product, [&](Range rows) {
+    for_blocks(p, 384, [&](Range band) {
+      const auto block = values_.middleRows(rows.begin, rows.size()).rightCols(p - band.begin);
+      part.resize(band.size(), block.cols());
+      multiply(factor(block.leftCols(band.size())).transposed(), factor(block), part.data());
+      sum.block(band.begin, band.begin, part.rows(), part.cols()) += part.template cast<double>();
+    });
+  });
+  comm.sum(sum.data(), sum.size());
+  sum /= static_cast<double>(std::max<Index>(1, comm.sum_of(people())));
+  Matrix<float> covariance(p, p);
+  for (Index i = 0; i < p; ++i) {
+    for (Index j = i; j < p; ++j) {
+      covariance(order_[i], order_[j]) = covariance(order_[j], order_[i]) = static_cast<float>(sum(i, j));
+    }
+  }
+  return covariance;
+}
+
+template <class T>
+void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index> rows, T* scores,
+                      Index width) const {
+  Matrix<T> weights = Matrix<T>::Zero(columns_in_use(), width);
+  for (Index lane = 0; lane < std::ssize(rows); ++lane) {
+    for (Index j = 0; j < leading_; ++j)
+      weights(j, lane) = static_cast<T>(coefficients(rows[lane], order_[j]));
+  }
+  for_blocks(people(), rows_per_product, [&](Range block) {
+    multiply(factor(values_.block(block.begin, 0, block.size(), weights.rows())), factor(weights),
+             scores + block.begin * width);
+  });
+}
+
+template <class T>
+void Design<T>::project(const T* derivatives, Index width, std::span<const Index> rows, bool leading_only,
+                        Matrix<double>& gradient) const {
+  const Index columns = leading_only ? columns_in_use() : features();
+  Matrix<T> part(columns, width);
+  Matrix<double> sum = Matrix<double>::Zero(columns, width);
+  for_blocks(people(), rows_per_product, [&](Range block) {
+    multiply(factor(values_.block(block.begin, 0, block.size(), columns)).transposed(),
+             factor(derivatives + block.begin * width, block.size(), width, width), part.data());
+    std::transform(part.data(), part.data() + part.size(), sum.data(), sum.data(), std::plus<double>());
+  });
+  for (Index lane = 0; lane < std::ssize(rows); ++lane) {
+    for (Index j = 0; j < columns; ++j) gradient(rows[lane], order_[j]) = sum(j, lane);
+  }
+}
+
+template class Design<float>;
+template class Design<double>;
+
+}  // namespace pansurv

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/arrays.hpp"
+#include "parallel/communicator.hpp"
+
+namespace pansurv {
+
+/// This rank's rows of the standardised features, T being float or double.
+///
+/// A sparse model needs only some features, so those are kept in the leading columns, where products can stop
+/// early. Callers see features in their original order only.
+template <class T>
+class Design {
+ public:
+  explicit Design(Matrix<T> values);
+
+  Index people() const { return values_.rows(); }
+  Index features() const { return values_.cols(); }
+  /// In the order of leading(), and then of the other features. All lead until lead_with is first called.
+  const Matrix<T>& values() const { return values_; }
+  std::span<const Index> leading() const { return {order_.data(), order_.data() + leading_}; }
+  /// Adds features to the leading ones.
+  void lead_with(std::span<const Index> features);
+
+  /// X'X / n over all ranks. Collective.
+  Matrix<float> covariance(const Communicator& comm) const;
+
+  /// Fills `scores`, [people, width], from the given rows of `coefficients`, which are zero outside the
+  /// leading features. Columns beyond those rows become zero.
+  void score(const Matrix<double>& coefficients, std::span<const Index> rows, T* scores, Index width) const;
+  /// The transpose of score: fills the given rows of `gradient` with this rank's sums of x * derivative.
+  void project(const T* derivatives, Index width, std::span<const Index> rows, bool leading_only,
+               Matrix<double>& gradient) const;
+
+ private:
+  Index columns_in_use() const;
+
+  Matrix<T> values_;
+  std::vector<Index> order_;  ///< the feature in each column
+  Index leading_;
+  bool screened_ = false;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "solvers/group_penalty.hpp"
+#include "solvers/linear_loss.hpp"
+#include "solvers/tao_shell.hpp"
+#include "storage/archive.hpp"
+
+namespace pansurv {
+
+/// Minimises sum_k w_k loss_k(B[k,:]) + lambda sum_p |B[:,p]| for one falling lambda after another, by
+/// proximal Newton steps on a SecantHessian. Steps move only a working set of features, and a solution counts
+/// once every feature passes the KKT check. Outcomes are split over the ranks. Every member is collective.
+class GroupLasso {
+ public:
+  /// Starts at zero. `tolerance` bounds the KKT residual, over lambda.
+  GroupLasso(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
+             const Matrix<float>& covariance, double tolerance);
+
+  /// The smallest lambda at which zero is the solution.
+  double largest_lambda() const { return largest_lambda_; }
+  /// Returns whether it converged.
+  bool solve(double lambda);
+  /// [outcomes, features], on every rank.
+  Matrix<double> coefficients() const { return all_rows(coefficients_); }
+  /// Over the data, so far.
+  Index passes() const { return passes_; }
+
+  Archive state();
+  void restore(const Archive& state);
+
+ private:
+  template <class T>
+  Matrix<T> all_rows(const Matrix<T>& mine) const;
+  double weighted_loss(const Matrix<double>& coefficients, Matrix<double>& gradient);
+  void iterate(double lambda);
+  void admit(const Eigen::RowVectorXd& sizes, double threshold);
+  void update_working_set();
+  void step(const GroupPenalty& penalty, double residual);
+
+  Communicator comm_;
+  LinearLoss* loss_;
+  std::vector<double> task_weights_;
+  const Matrix<float>* covariance_;
+  Range mine_;
+  TaoShell tao_;
+  SecantHessian hessian_;
+
+  std::vector<Index> working_;
+  Matrix<double> coefficients_;
+  Matrix<double> gradient_;
+  bool whole_gradient_ = true;  ///< or only the working set's
+  double value_ = 0;
+  double damping_ = 1;
+  double largest_lambda_ = 0;
+  double last_lambda_ = 0;
+  Index passes_ = 0;
+};
+
+}  // namespace pansurv

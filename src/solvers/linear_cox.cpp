@@ -1,0 +1,50 @@
+#include "solvers/linear_cox.hpp"
+
+#include <algorithm>
+
+#include "core/memory.hpp"
+
+namespace pansurv {
+
+template <class T>
+LinearCox<T>::LinearCox(Design<T>& design, const RiskSets& risk_sets)
+    : design_(&design), risk_sets_(&risk_sets), widest_panel_(CoxKernel<T>::widest_panel(risk_sets)) {}
+
+template <class T>
+LinearLoss::Evaluation LinearCox<T>::pass(std::span<const Index> outcomes, const Matrix<double>& coefficients,
+                                          Derivatives derivatives, const Inspect& inspect) {
+  if (!std::ranges::equal(outcomes, outcomes_)) {
+    outcomes_.assign(outcomes.begin(), outcomes.end());
+    panels_ = risk_sets_->panels(outcomes, widest_panel_);
+    kernels_.clear();
+    for (std::vector<Index> panel : panels_) {
+      for (Index& position : panel) position = outcomes[position];
+      const Index size = design_->people() * kernels_.emplace_back(*risk_sets_, std::move(panel)).width();
+      if (scores_.size() < size) allocate_large(scores_, size);
+    }
+  }
+
+  Evaluation result{std::vector<double>(outcomes.size()), {}};
+  if (derivatives != Derivatives::none) result.gradient.setZero(std::ssize(outcomes), design_->features());
+  for (std::size_t p = 0; p < panels_.size(); ++p) {
+    const std::vector<Index>& rows = panels_[p];
+    CoxKernel<T>& kernel = kernels_[p];
+    design_->score(coefficients, rows, scores_.data(), kernel.width());
+    const std::vector<double> losses = kernel.loss(scores_.data());
+    for (Index lane = 0; lane < std::ssize(rows); ++lane) {
+      result.loss[rows[lane]] = losses[lane];
+      if (inspect) inspect(kernel, lane, rows[lane]);
+    }
+    if (derivatives == Derivatives::none) continue;
+    kernel.gradient(scores_.data());
+    design_->project(scores_.data(), kernel.width(), rows, derivatives == Derivatives::leading,
+                     result.gradient);
+  }
+  risk_sets_->comm().sum(result.gradient.data(), result.gradient.size());
+  return result;
+}
+
+template class LinearCox<float>;
+template class LinearCox<double>;
+
+}  // namespace pansurv

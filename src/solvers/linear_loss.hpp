@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/arrays.hpp"
+
+namespace pansurv {
+
+/// A smooth, convex loss for each of several outcomes, as a function of that outcome's coefficients. Each
+/// evaluation is a pass over the participants, which is the cost that the solvers economise.
+class LinearLoss {
+ public:
+  enum class Derivatives { none, leading, all };
+
+  struct Evaluation {
+    std::vector<double> loss;
+    Matrix<double> gradient;  ///< a row for each outcome; zero where it was not asked for
+  };
+
+  virtual ~LinearLoss() = default;
+
+  /// `coefficients` has a row for each of `outcomes`. Collective, and the result is the same on every rank.
+  virtual Evaluation evaluate(std::span<const Index> outcomes, const Matrix<double>& coefficients,
+                              Derivatives derivatives) = 0;
+  /// The Hessian is about this times the features' covariance.
+  virtual double curvature(Index outcome) const = 0;
+  /// Announces features that may have coefficients from now on. Until the first call, all may.
+  virtual void lead_with(std::span<const Index> features) = 0;
+};
+
+}  // namespace pansurv

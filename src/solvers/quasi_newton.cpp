@@ -1,0 +1,156 @@
+#include "solvers/quasi_newton.hpp"
+
+#include <cmath>
+#include <deque>
+#include <numeric>
+
+#include "core/timing.hpp"
+
+namespace pansurv {
+namespace {
+
+using Row = Eigen::RowVectorXd;
+
+/// One outcome's L-BFGS iteration.
+class Descent {
+ public:
+  explicit Descent(Index features) : point_(Row::Zero(features)), direction_(Row::Zero(features)) {}
+
+  Row trial() const { return point_ + length_ * direction_; }
+  const Row& point() const { return point_; }
+  double value() const { return value_; }
+
+  /// Moves to the trial point if it is better; otherwise shortens the step and returns false.
+  bool accept(double value, const Row& gradient, double noise) {
+    if (gradient_.size() > 0) {
+      const double slope = gradient_.dot(direction_) * length_;
+      if (!(value <= value_ + 1e-4 * slope + noise) || !gradient.allFinite()) {
+        const double parabola = -slope / (2 * (value - value_ - slope));
+        length_ *= std::isfinite(parabola) ? std::clamp(parabola, 0.1, 0.5) : 0.1;
+        return false;
+      }
+      Pair pair{length_ * direction_, gradient - gradient_, 0, 0};
+      pair.curvature = pair.step.dot(pair.change);
+      if (pair.curvature > 0) pairs_.push_front(std::move(pair));
+      if (pairs_.size() > remembered) pairs_.pop_back();
+    }
+    point_ = trial();
+    value_ = value;
+    gradient_ = gradient;
+    return true;
+  }
+
+  /// The two-loop recursion, up to the preconditioner.
+  Row begin_direction() {
+    Row q = gradient_;
+    for (Pair& pair : pairs_) {
+      pair.weight = pair.step.dot(q) / pair.curvature;
+      q -= pair.weight * pair.change;
+    }
+    return q;
+  }
+
+  /// The rest of it. Returns the decrement.
+  double end_direction(Row r) {
+    for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
+      r += (pair->weight - pair->change.dot(r) / pair->curvature) * pair->step;
+    }
+    direction_ = -r;
+    length_ = 1;
+    return gradient_.dot(r);
+  }
+
+ private:
+  static constexpr std::size_t remembered = 20;
+  struct Pair {
+    Row step;
+    Row change;
+    double curvature;
+    double weight;
+  };
+
+  Row point_;
+  Row direction_;
+  Row gradient_;
+  double value_ = 0;
+  double length_ = 1;
+  std::deque<Pair> pairs_;  ///< newest first
+};
+
+}  // namespace
+
+QuasiNewton::QuasiNewton(Communicator comm, Matrix<float> covariance, double ridge)
+    : comm_(std::move(comm)), covariance_(std::move(covariance)), ridge_(ridge) {}
+
+/// Multiplies each row by about (curvature * covariance + ridge)^-1. Each rank takes a share of the rows.
+void QuasiNewton::precondition(Matrix<double>& vectors, const std::vector<double>& curvatures) {
+  // Collinear features need this much on the diagonal for a factor in float.
+  constexpr double least_ridge = 1e-4;
+  std::map<int, std::vector<Index>> rows_of;
+  const Range mine = comm_.share(vectors.rows());
+  for (Index row = mine.begin; row < mine.end; ++row) {
+    const double exponent = std::log2(std::max(ridge_ / curvatures[row], least_ridge));
+    rows_of[2 * static_cast<int>(std::lround(exponent / 2))].push_back(row);
+  }
+  for (const auto& [exponent, rows] : rows_of) {
+    auto& cholesky = factors_[exponent];
+    for (float added = std::ldexp(1.0F, exponent); cholesky.rows() == 0 || cholesky.info() != Eigen::Success;
+         added *= 4) {
+      cholesky.compute(covariance_ + added * Matrix<float>::Identity(covariance_.rows(), covariance_.cols()));
+    }
+    Eigen::MatrixXf columns(vectors.cols(), std::ssize(rows));
+    for (Index j = 0; j < columns.cols(); ++j) columns.col(j) = vectors.row(rows[j]).cast<float>();
+    cholesky.solveInPlace(columns);
+    for (Index j = 0; j < columns.cols(); ++j)
+      vectors.row(rows[j]) = columns.col(j).cast<double>() / curvatures[rows[j]];
+  }
+  comm_.gather_in_place(vectors.data(), vectors.cols() * sizeof(double), comm_.shares(vectors.rows()));
+}
+
+QuasiNewton::Solution QuasiNewton::minimise(LinearLoss& loss, std::span<const Index> outcomes,
+                                            Limits limits) {
+  const Timed timed(Activity::optimiser);
+  const Index p = covariance_.rows();
+  std::vector<Descent> descents(outcomes.size(), Descent(p));
+  Solution solution{Matrix<double>(outcomes.size(), p), {}, std::vector<bool>(outcomes.size())};
+  std::vector<Index> open(outcomes.size());
+  std::iota(open.begin(), open.end(), 0);
+
+  for (int pass = 0; pass < limits.passes && !open.empty(); ++pass) {
+    std::vector<Index> asked;
+    Matrix<double> trials(open.size(), p);
+    for (const Index row : open) {
+      trials.row(std::ssize(asked)) = descents[row].trial();
+      asked.push_back(outcomes[row]);
+    }
+    const LinearLoss::Evaluation at = loss.evaluate(asked, trials, LinearLoss::Derivatives::all);
+
+    std::vector<Index> moved;
+    std::vector<double> curvatures;
+    Matrix<double> vectors(open.size(), p);
+    for (Index j = 0; j < trials.rows(); ++j) {
+      Descent& descent = descents[open[j]];
+      // Scores in float blur each event's term by about this much.
+      const double noise = 1e-6 * loss.curvature(asked[j]);
+      const double value = at.loss[j] + ridge_ / 2 * trials.row(j).squaredNorm();
+      if (!descent.accept(value, at.gradient.row(j) + ridge_ * trials.row(j), noise)) continue;
+      vectors.row(std::ssize(moved)) = descent.begin_direction();
+      moved.push_back(open[j]);
+      curvatures.push_back(loss.curvature(asked[j]));
+    }
+    vectors.conservativeResize(std::ssize(moved), p);
+    if (p > 0) precondition(vectors, curvatures);
+    for (Index j = 0; j < vectors.rows(); ++j) {
+      solution.converged[moved[j]] = descents[moved[j]].end_direction(vectors.row(j)) <= limits.decrement;
+    }
+    std::erase_if(open, [&](Index row) { return solution.converged[row]; });
+  }
+
+  for (const Descent& descent : descents) {
+    solution.coefficients.row(std::ssize(solution.loss)) = descent.point();
+    solution.loss.push_back(descent.value() - ridge_ / 2 * descent.point().squaredNorm());
+  }
+  return solution;
+}
+
+}  // namespace pansurv

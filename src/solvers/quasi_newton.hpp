@@ -1,0 +1,41 @@
+#pragma once
+
+#include <Eigen/Cholesky>
+#include <map>
+
+#include "parallel/communicator.hpp"
+#include "solvers/linear_loss.hpp"
+
+namespace pansurv {
+
+/// Minimises loss + ridge/2 |coefficients|^2 for many outcomes at once without forming their Hessians.
+///
+/// Each outcome has its own L-BFGS iteration, and they share the passes over the data. The features'
+/// covariance, which every outcome's Hessian resembles, is the preconditioner.
+class QuasiNewton {
+ public:
+  struct Limits {
+    double decrement;  ///< done when gradient' H^-1 gradient, twice the loss still to gain, is below this
+    int passes;
+  };
+  struct Solution {
+    Matrix<double> coefficients;  ///< a row for each outcome
+    std::vector<double> loss;     ///< without the ridge
+    std::vector<bool> converged;
+  };
+
+  QuasiNewton(Communicator comm, Matrix<float> covariance, double ridge);
+  /// Starts from zero. Collective.
+  Solution minimise(LinearLoss& loss, std::span<const Index> outcomes, Limits limits);
+
+ private:
+  void precondition(Matrix<double>& vectors, const std::vector<double>& curvatures);
+
+  Communicator comm_;
+  Matrix<float> covariance_;
+  double ridge_;
+  /// Of covariance + 2^key I. Outcomes with a like ratio of ridge to curvature share one.
+  std::map<int, Eigen::LLT<Eigen::MatrixXf>> factors_;
+};
+
+}  // namespace pansurv

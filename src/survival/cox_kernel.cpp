@@ -1,0 +1,308 @@
+#include "survival/cox_kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/timing.hpp"
+#include "survival/running_sum.hpp"
+
+namespace pansurv {
+namespace {
+
+/// One cache line of a row of scores, and the same in double.
+template <class T>
+using Line = Eigen::Array<T, CoxKernel<T>::lanes, 1>;
+template <class T>
+using WideLine = Eigen::Array<double, CoxKernel<T>::lanes, 1>;
+
+/// Eigen 3.4 converts between types one value at a time; the compiler does better.
+template <class To, class From, int Size>
+Eigen::Array<To, Size, 1> converted(const From* values) {
+  Eigen::Array<To, Size, 1> result;
+#pragma omp simd
+  for (int j = 0; j < Size; ++j) result[j] = static_cast<To>(values[j]);
+  return result;
+}
+
+/// One strip of the scores, visited in a given order of the people.
+template <class T>
+class Walk {
+ public:
+  Walk(T* strip, Index width, const std::vector<int>& people, int direction)
+      : strip_(strip),
+        width_(width),
+        people_(people.data()),
+        last_(std::ssize(people) - 1),
+        ahead_(24 * Index{direction}) {}
+
+  T* line(Index position) const {
+    __builtin_prefetch(strip_ + people_[std::clamp<Index>(position + ahead_, 0, last_)] * width_);
+    return strip_ + people_[position] * width_;
+  }
+  auto wide(Index position) const { return converted<double, T, 64 / sizeof(T)>(line(position)); }
+
+ private:
+  T* strip_;
+  Index width_;
+  const int* people_;
+  Index last_;
+  Index ahead_;
+};
+
+}  // namespace
+
+template <class T>
+Index CoxKernel<T>::widest_panel(const RiskSets& risk_sets) {
+  const Index people = std::max<Index>(1, risk_sets.comm().max_of(risk_sets.people()));
+  return std::clamp<Index>((Index{1} << 21) / people * lanes, lanes, 256);
+}
+
+template <class T>
+CoxKernel<T>::CoxKernel(const RiskSets& risk_sets, std::vector<Index> outcomes)
+    : risk_sets_(&risk_sets),
+      outcomes_(std::move(outcomes)),
+      order_(&risk_sets.order(outcomes_.front())),
+      first_slot_{0},
+      stops_(width() / lanes),
+      exception_ratios_(outcomes_.size()) {
+  const Timed timed(Activity::loss);
+  for (Index lane = 0; lane < std::ssize(outcomes_); ++lane) {
+    std::vector<Stop>& stops = stops_[lane / lanes];
+    const Index before = std::ssize(stops);
+    auto slot = static_cast<int>(first_slot_.back());
+    for (const RiskSets::EventTime& time : outcome(lane).times) {
+      stops.push_back({time.exited, time.entered, static_cast<int>(lane % lanes), slot++});
+    }
+    first_slot_.push_back(slot);
+    // Both counts rise with time, so their sum orders the stops as far as a sweep can tell.
+    std::inplace_merge(stops.begin(), stops.begin() + before, stops.end(), [](const Stop& a, const Stop& b) {
+      return a.exited + a.entered < b.exited + b.entered;
+    });
+  }
+}
+
+template <class T>
+std::vector<double> CoxKernel<T>::loss(T* scores) {
+  const Timed timed(Activity::loss);
+  const Index count = std::ssize(outcomes_);
+  const Index slots = first_slot_.back();
+  sums_.assign(2 * slots + count, 0.0);
+  hazards_.resize(slots);
+
+  // With the highest score moved to zero, nothing overflows.
+  const std::vector<double> shift = highest_scores(scores);
+  for (Index lane = 0; lane < count; ++lane) {
+    for (const RiskSets::Exception& e : outcome(lane).exceptions) {
+      if (e.event)
+        sums_[2 * slots + lane] +=
+            risk_sets_->weight(e.person) * (scores[e.person * width() + lane] - shift[lane]);
+    }
+  }
+  exponentiate(scores, shift);
+#pragma omp parallel for schedule(dynamic)
+  for (Index strip = 0; strip < std::ssize(stops_); ++strip) {
+    for (Index lane = lanes_of(strip).begin; lane < lanes_of(strip).end; ++lane) sum_exceptions(lane, scores);
+    if (risk_sets_->delayed_entry()) {
+      sum_usual<true>(strip, scores);
+    } else {
+      sum_usual<false>(strip, scores);
+    }
+  }
+  risk_sets_->comm().sum(sums_);
+
+  std::vector<double> losses(count);
+#pragma omp parallel for schedule(dynamic)
+  for (Index lane = 0; lane < count; ++lane) losses[lane] = finish(lane) - sums_[2 * slots + lane];
+  return losses;
+}
+
+/// Over the people who are in some risk set: anyone else may have any score.
+template <class T>
+std::vector<double> CoxKernel<T>::highest_scores(T* scores) const {
+  const Index w = width();
+  constexpr T lowest = std::numeric_limits<T>::lowest() / 2;
+  for (Index lane = 0; lane < std::ssize(outcomes_); ++lane) {
+    for (const RiskSets::Exception& e : outcome(lane).exceptions) {
+      if (e.first == e.last) scores[e.person * w + lane] = lowest;
+    }
+  }
+  Eigen::Array<T, Eigen::Dynamic, 1> highest = Eigen::Array<T, Eigen::Dynamic, 1>::Constant(w, lowest);
+  auto absent = order_->absent.begin();
+  for (Index i = 0; i < risk_sets_->people(); ++i) {
+    if (absent != order_->absent.end() && *absent == i) {
+      ++absent;
+      continue;
+    }
+    for (Index j = 0; j < w; j += lanes) {
+      highest.template segment<lanes>(j) =
+          highest.template segment<lanes>(j).max(Line<T>::Map(scores + i * w + j));
+    }
+  }
+  std::vector<double> shift(highest.begin(), highest.end());
+  for (Index lane = 0; lane < std::ssize(outcomes_); ++lane) {
+    for (const RiskSets::Exception& e : outcome(lane).exceptions) {
+      shift[lane] = std::max<double>(shift[lane], scores[e.person * w + lane]);
+    }
+  }
+  risk_sets_->comm().max(shift.data(), w);
+  return shift;
+}
+
+/// Scores become hazard ratios, times the person's weight.
+template <class T>
+void CoxKernel<T>::exponentiate(T* scores, const std::vector<double>& shift) const {
+  const Index w = width();
+  const std::vector<T> subtracted(shift.begin(), shift.end());
+  // The floor keeps ratios clear of subnormal numbers, which are slow.
+  const T floor = static_cast<T>(std::log(std::numeric_limits<T>::min()) * 0.8);
+#pragma omp parallel for schedule(static)
+  for (Index i = 0; i < risk_sets_->people(); ++i) {
+    const auto weight = static_cast<T>(risk_sets_->weight(i));
+    for (Index j = 0; j < w; j += lanes) {
+      auto line = Line<T>::Map(scores + i * w + j);
+      line = weight * (line - Line<T>::Map(&subtracted[j])).max(floor).exp();
+    }
+  }
+}
+
+/// Takes a lane's exceptions out of the dense ratios, and adds them to its risk sums one by one.
+template <class T>
+void CoxKernel<T>::sum_exceptions(Index lane, T* ratios) {
+  const RiskSets::OfOutcome& of = outcome(lane);
+  double* at_risk = &sums_[first_slot_[lane]];
+  double* of_events = at_risk + first_slot_.back();
+  std::vector<RunningSum<double>> changes(of.times.size() + 1);
+  std::vector<double>& kept = exception_ratios_[lane];
+  kept.resize(of.exceptions.size());
+  for (std::size_t x = 0; x < kept.size(); ++x) {
+    const RiskSets::Exception& e = of.exceptions[x];
+    kept[x] = std::exchange(ratios[e.person * width() + lane], T{0});
+    if (e.first == e.last) continue;
+    changes[e.last].add(kept[x]);
+    if (e.first > 0) changes[e.first].add(-kept[x]);
+    if (e.event) of_events[e.last - 1] += kept[x];
+  }
+  RunningSum<double> sum{};
+  for (std::size_t t = of.times.size(); t > 0; --t) {
+    sum.add(changes[t].high);
+    sum.low += changes[t].low;
+    at_risk[t - 1] = sum.high + sum.low;
+  }
+}
+
+/// Sweeps back through time: people join the sum at their exit, and leave it at their entry.
+template <class T>
+template <bool Delayed>
+void CoxKernel<T>::sum_usual(Index strip, const T* ratios) {
+  const Walk<const T> by_exit(ratios + strip * lanes, width(), order_->by_exit, -1);
+  const Walk<const T> by_entry(ratios + strip * lanes, width(), order_->by_entry, -1);
+  Index exited = std::ssize(order_->by_exit);
+  Index entered = std::ssize(order_->by_entry);
+  RunningSum<WideLine<T>> sum{WideLine<T>::Zero(), WideLine<T>::Zero()};
+  for (auto stop = stops_[strip].rbegin(); stop != stops_[strip].rend(); ++stop) {
+    if constexpr (Delayed) {
+      while (exited > stop->exited) sum.add(by_exit.wide(--exited));
+      while (entered > stop->entered) sum.add(-by_entry.wide(--entered));
+    } else {
+      while (exited > stop->exited) sum.high += by_exit.wide(--exited);
+    }
+    sums_[stop->slot] += sum.high[stop->lane] + sum.low[stop->lane];
+  }
+}
+
+/// From a lane's risk sums to its hazards. Returns the sum of log(S - f D).
+template <class T>
+double CoxKernel<T>::finish(Index lane) {
+  const bool efron = risk_sets_->ties() == Ties::efron;
+  Index slot = first_slot_[lane];
+  double cumulative = 0;
+  // Mantissas are multiplied and exponents added, which spares a logarithm for each event.
+  double mantissa = 1;
+  Index exponent = 0;
+  for (const RiskSets::EventTime& time : outcome(lane).times) {
+    const double at_risk = sums_[slot];
+    const double of_events = sums_[first_slot_.back() + slot];
+    const double step = efron && time.events > 1 ? 1.0 / time.events : 0;
+    double tied = 0;
+    for (int l = 0; l < time.events; ++l) {
+      const double remaining = at_risk - l * step * of_events;
+      const double hazard = 1 / remaining;
+      cumulative += hazard;
+      tied += l * step * hazard;
+      mantissa *= remaining;
+      if (!(mantissa > 1e-30 && mantissa < 1e30)) {
+        int scale = 0;
+        mantissa = std::frexp(mantissa, &scale);
+        exponent += scale;
+      }
+    }
+    hazards_[slot++] = {cumulative, tied};
+  }
+  return std::log(mantissa) + static_cast<double>(exponent) * std::log(2.0);
+}
+
+template <class T>
+double CoxKernel<T>::expected(Index lane, std::size_t exception) const {
+  const RiskSets::Exception& e = outcome(lane).exceptions[exception];
+  if (e.first == e.last) return 0;
+  const Hazard* hazards = &hazards_[first_slot_[lane]];
+  const Hazard& last = hazards[e.last - 1];
+  const double before = e.first > 0 ? hazards[e.first - 1].cumulative : 0;
+  return exception_ratios_[lane][exception] * (last.cumulative - before - (e.event ? last.tied : 0));
+}
+
+/// Sweeps forward through time, and multiplies each ratio by the hazard between entry and exit.
+template <class T>
+void CoxKernel<T>::expect_usual(Index strip, T* ratios) const {
+  const std::vector<int>& by_exit = order_->by_exit;
+  const Walk<T> walk(ratios + strip * lanes, width(), by_exit, 1);
+  const bool delayed = risk_sets_->delayed_entry();
+  // The hazards at entry are kept once for all who enter between the same two stops.
+  static thread_local std::vector<WideLine<T>> snapshots;
+  static thread_local std::vector<int> snapshot_of;
+  snapshots.clear();
+  if (delayed) snapshot_of.resize(risk_sets_->people());
+
+  WideLine<T> cumulative = WideLine<T>::Zero();
+  Index exited = 0;
+  Index entered = 0;
+  const auto advance = [&](Index exited_then, Index entered_then) {
+    if (entered < entered_then) snapshots.push_back(cumulative);
+    while (entered < entered_then)
+      snapshot_of[order_->by_entry[entered++]] = static_cast<int>(snapshots.size() - 1);
+    for (; exited < exited_then; ++exited) {
+      WideLine<T> hazard = cumulative;
+      if (delayed) hazard -= snapshots[snapshot_of[by_exit[exited]]];
+      T* line = walk.line(exited);
+#pragma omp simd
+      for (Index j = 0; j < lanes; ++j) line[j] = static_cast<T>(line[j] * hazard[j]);
+    }
+  };
+  for (const Stop& stop : stops_[strip]) {
+    advance(stop.exited, stop.entered);
+    cumulative[stop.lane] = hazards_[stop.slot].cumulative;
+  }
+  advance(std::ssize(by_exit), std::ssize(order_->by_entry));
+  for (const int person : order_->absent) Line<T>::Map(ratios + person * width() + strip * lanes).setZero();
+}
+
+template <class T>
+void CoxKernel<T>::gradient(T* scores) const {
+  const Timed timed(Activity::loss);
+#pragma omp parallel for schedule(dynamic)
+  for (Index strip = 0; strip < std::ssize(stops_); ++strip) {
+    expect_usual(strip, scores);
+    for (Index lane = lanes_of(strip).begin; lane < lanes_of(strip).end; ++lane) {
+      const std::vector<RiskSets::Exception>& exceptions = outcome(lane).exceptions;
+      for (std::size_t x = 0; x < exceptions.size(); ++x) {
+        const int observed = exceptions[x].event ? risk_sets_->weight(exceptions[x].person) : 0;
+        scores[exceptions[x].person * width() + lane] = static_cast<T>(expected(lane, x) - observed);
+      }
+    }
+  }
+}
+
+template class CoxKernel<float>;
+template class CoxKernel<double>;
+
+}  // namespace pansurv

@@ -1,0 +1,35 @@
+#include "survival/labels.hpp"
+
+#include <algorithm>
+
+#include "parallel/communicator.hpp"
+
+namespace pansurv {
+
+void LabelOptions::declare(Keys& keys) {
+  keys.choice(
+      "label", label, {"horizon", "ever"},
+      "A case is an event by the `horizon`, and people censored sooner are masked; or, with `ever`, any "
+      "event, which rewards long follow-up.");
+  keys.add("horizon", horizon, "Years after baseline; `auto` is the median follow-up.")
+      .above(0)
+      .unset_as("auto");
+}
+
+std::optional<double> LabelOptions::horizon_days(const Communicator& comm, const FollowUp& training) const {
+  if (label == Kind::ever) return std::nullopt;
+  if (horizon) return *horizon * days_per_year;
+  std::vector<double> exits;
+  for (Index i = 0; i < training.people(); ++i) {
+    double longest = 0;
+    for (int c = 0; c < training.classes; ++c)
+      longest = std::max(longest, training.exit[i * training.classes + c]);
+    exits.push_back(longest);
+  }
+  exits = comm.gather_all(exits);
+  const auto middle = exits.begin() + (std::ssize(exits) - 1) / 2;
+  std::ranges::nth_element(exits, middle);
+  return *middle;
+}
+
+}  // namespace pansurv

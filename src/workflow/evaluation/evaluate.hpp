@@ -1,0 +1,18 @@
+#pragma once
+
+#include "import/importer.hpp"
+#include "workflow/workspace.hpp"
+
+namespace pansurv {
+
+/// The sections of a study that evaluation reads.
+std::vector<SectionKind> evaluation_sections();
+
+/// The participants' columns that evaluation needs in the cohort.
+std::vector<AnnotationRequest> evaluation_annotations(const Study& study);
+
+/// Brings evaluation.h5 and its tables up to date from the predictions of the study's models, whose
+/// fingerprints are given in the same order. Collective.
+void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint>& predictions);
+
+}  // namespace pansurv

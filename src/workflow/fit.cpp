@@ -1,0 +1,160 @@
+#include "workflow/fit.hpp"
+
+#include "models/model.hpp"
+#include "parallel/progress.hpp"
+#include "parallel/scheduler.hpp"
+#include "storage/result_file.hpp"
+#include "workflow/prepared_fit.hpp"
+
+namespace pansurv {
+namespace {
+
+std::vector<Range> parts_of(const ModelSpec& spec, Index outcomes) {
+  const Index per_job = spec.model().traits().outcomes_per_job;
+  std::vector<Range> parts;
+  for_blocks(outcomes, per_job > 0 ? per_job : outcomes, [&](Range part) { parts.push_back(part); });
+  return parts;
+}
+
+/// Appends `more` to `dataset` along the last axis.
+void join_last_axis(Dataset& dataset, const Dataset& more) {
+  const Index before = dataset.shape.back();
+  const Index added = more.shape.back();
+  std::visit(
+      [&]<class Values>(Values& values) {
+        const auto& others = std::get<Values>(more.values);
+        Values joined;
+        joined.reserve(values.size() + others.size());
+        for (Index row = 0; joined.size() < values.size() + others.size(); ++row) {
+          std::copy_n(values.begin() + row * before, before, std::back_inserter(joined));
+          std::copy_n(others.begin() + row * added, added, std::back_inserter(joined));
+        }
+        values = std::move(joined);
+      },
+      dataset.values);
+  dataset.shape.back() += added;
+}
+
+}  // namespace
+
+JobPlan::JobPlan(const Communicator& world, const Study& study, const CohortOutline& outline,
+                 const ModelSpec& spec, Index fits) {
+  const Index outcomes = std::ssize(spec.outcomes_in(outline));
+  parts = parts_of(spec, outcomes);
+  jobs = fits * std::ssize(parts);
+  double terms = 0;
+  for (const Index column : spec.columns_in(outline)) {
+    terms += std::max(1.0, static_cast<double>(outline.columns[column].levels.size()) - 1);
+  }
+  // Follow-up takes about 64 bytes for each record, and about 2% of the cells have one.
+  const double per_person =
+      terms * spec.model().traits().bytes_per_term + 1.3 * static_cast<double>(outcomes) + 250;
+  const double bytes = per_person * static_cast<double>(outline.people);
+  groups = choose_groups(world, study.parallel.groups.value_or(0), jobs, bytes);
+  constexpr double libraries_and_panels = 250e6;
+  bytes_per_rank = bytes * groups / world.size() + libraries_and_panels;
+}
+
+FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
+    : workspace_(&workspace),
+      spec_(&spec),
+      outcomes_(spec.outcomes_in(workspace.cohort.outline())),
+      parts_(parts_of(spec, std::ssize(outcomes_))),
+      common_(build_fingerprint()) {
+  const Cohort& cohort = workspace.cohort;
+  const TimeOptions& time = workspace.study.time;
+  common_.add(cohort.id_checksum()).add(cohort.demography_checksum()).add(workspace.split.fingerprint());
+  common_.add(time.scale).add(time.ties).add(spec.options().where);
+  for (const Index k : outcomes_) common_.add(cohort.outcomes()[k].name).add(cohort.outcomes()[k].checksum);
+}
+
+Fingerprint FitRunner::fingerprint(const Fit& fit) const {
+  const CohortOutline& outline = workspace_->cohort.outline();
+  std::vector<Index> columns = fit.spec->columns_in(outline);
+  Fingerprint digest = Fingerprint(common_).add(columns.size());
+  std::vector<std::string> annotations = fit.spec->model().annotations();
+  for (const Condition& condition : fit.spec->conditions()) annotations.push_back(condition.column);
+  for (const std::string& name : annotations)
+    columns.push_back(outline.column_named(name, fit.spec->section().place));
+  for (const Index j : columns) {
+    digest.add(outline.columns[j].name).add(outline.columns[j].levels).add(outline.columns[j].checksum);
+  }
+  return digest.add(fit.spec->fit_settings())
+      .add(fit.fold)
+      .add(fit.replicate)
+      .add(fit.refit)
+      .add(fit.is_trial);
+}
+
+std::vector<std::filesystem::path> FitRunner::paths(const Fit& fit) const {
+  const Fingerprint digest = fingerprint(fit).add(fit.budget);
+  std::vector<std::filesystem::path> files;
+  files.reserve(parts_.size());
+  for (const Range part : parts_)
+    files.push_back(workspace_->work_path(spec_->name(), Fingerprint(digest).add(part.begin)));
+  return files;
+}
+
+void FitRunner::run(const std::vector<Fit>& fits, const std::string& label) {
+  const Workspace& workspace = *workspace_;
+  const Communicator& world = workspace.world;
+  const Index parts = std::ssize(parts_);
+  std::vector<std::filesystem::path> files;
+  for (const Fit& fit : fits) std::ranges::move(paths(fit), std::back_inserter(files));
+  seen_.insert(seen_.end(), files.begin(), files.end());
+
+  // Two fits can be the same one, and must not write one file at once.
+  std::map<std::filesystem::path, Index> first_job;
+  for (Index job = 0; job < std::ssize(files); ++job) first_job.emplace(files[job], job);
+  std::vector<Index> pending;
+  const Range mine = world.share(std::ssize(files));
+  for (Index job = mine.begin; job < mine.end; ++job) {
+    if (first_job[files[job]] == job && !load_archive(files[job])) pending.push_back(job);
+  }
+  pending = world.gather_all(pending);
+  if (pending.empty()) return;
+
+  const JobPlan plan(world, workspace.study, workspace.cohort.outline(), *spec_, std::ssize(fits));
+  if (plan.jobs > 1) {
+    say(world, "{}: {} of {} jobs to do, in {} group(s) of {} rank(s)", label, pending.size(), plan.jobs,
+        plan.groups, world.size() / plan.groups);
+  }
+  std::optional<PreparedFit> prepared;
+  run_jobs(world, plan.groups, std::ssize(pending), label, [&](const Communicator& group, Index turn) {
+    const Index job = pending[turn];
+    const Fit& fit = fits[job / parts];
+    const Range part = parts_[job % parts];
+    if (!prepared || &prepared->fit() != &fit) prepared.emplace(group, workspace, fit, outcomes_);
+    // The budget is no part of this name, so that a trial's next round goes on from its last.
+    const auto checkpoint_path =
+        workspace.work_path(spec_->name(), fingerprint(fit).add("checkpoint").add(part.begin));
+    Checkpoint checkpoint(group, checkpoint_path, 60 * workspace.study.parallel.checkpoint_minutes,
+                          workspace.provenance);
+    const Archive result = prepared->run(part, checkpoint);
+    group.on_root([&] {
+      save_archive(files[job], result, workspace.provenance);
+      if (fit.budget == 1) std::filesystem::remove(checkpoint_path);
+    });
+  });
+}
+
+Archive FitRunner::load(const Fit& fit) const {
+  std::optional<Archive> whole;
+  for (const std::filesystem::path& path : paths(fit)) {
+    std::optional<Archive> part = load_archive(path);
+    if (!part) fail("{}: was removed or damaged during the run; run again", path.string());
+    if (!whole) {
+      whole = std::move(part);
+      continue;
+    }
+    for (const auto& [name, more] : part->datasets()) {
+      if (name.starts_with("preprocessing/") || more.shape.empty()) continue;
+      Dataset dataset = whole->dataset(name);
+      join_last_axis(dataset, more);
+      whole->put(name, std::move(dataset));
+    }
+  }
+  return std::move(whole.value());
+}
+
+}  // namespace pansurv

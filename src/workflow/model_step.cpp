@@ -1,0 +1,99 @@
+#include "workflow/model_step.hpp"
+
+#include "core/text.hpp"
+#include "core/timing.hpp"
+#include "parallel/progress.hpp"
+#include "storage/result_file.hpp"
+#include "workflow/predictor.hpp"
+#include "workflow/refits.hpp"
+#include "workflow/search.hpp"
+
+namespace pansurv {
+namespace {
+
+Fingerprint model_fingerprint(const FitRunner& runner, const ModelSpec& spec, const SearchSpace* search) {
+  Fingerprint digest = runner.fingerprint({.spec = &spec}).add(spec.replicates()).add(spec.options().refits);
+  if (search == nullptr) return digest;
+  for (const ModelSpec& trial : search->trials()) digest.add(runner.fingerprint({.spec = &trial}));
+  return digest.add(search_rounds(*search));
+}
+
+/// Lays a finished fit out as in the model file. The first replicate's results are the fit's own; every
+/// replicate keeps its state and history.
+Archive as_stored(Archive result, const Fit& fit) {
+  const std::string replicate = fmt::format("replicates/{}", fit.replicate);
+  Archive stored;
+  stored.insert(replicate + "/state", result.take("state"));
+  stored.insert(replicate + "/history", result.under("history"));
+  if (fit.replicate == 0) {
+    // A fold's path is large, and only the chosen point is of use.
+    if (fit.fold != Split::no_fold) result.take("path");
+    stored.put("features", result.dataset("preprocessing/terms/name"));
+    stored.put_scalar("keys", fit.spec->resolved());
+    stored.insert("", std::move(result));
+  }
+  Archive placed;
+  placed.insert(fit_group(fit.fold), std::move(stored));
+  return placed;
+}
+
+Archive describe_model(const Workspace& workspace, const ModelSpec& spec) {
+  std::vector<std::string> outcomes;
+  for (const Index k : spec.outcomes_in(workspace.cohort.outline()))
+    outcomes.push_back(workspace.cohort.outcomes()[k].name);
+  Archive description;
+  description.put("outcomes", outcomes);
+  description.put_scalar("type", spec.options().type);
+  description.put_scalar("time_scale", std::string(name_of(workspace.study.time.scale)));
+  return description;
+}
+
+}  // namespace
+
+Fingerprint update_model(const Workspace& workspace, const ModelSpec& spec) {
+  const Communicator& world = workspace.world;
+  const double start = seconds_elapsed();
+  const std::string label = "model " + spec.name();
+  const SearchSpace* search = workspace.study.search_of(spec);
+  FitRunner runner(workspace, spec);
+  const Fingerprint fingerprint = model_fingerprint(runner, spec, search);
+  if (is_current(world, workspace.model_path(spec.name()), fingerprint)) {
+    say(world, "{}: up to date", label);
+    return fingerprint;
+  }
+
+  Archive description = describe_model(workspace, spec);
+  SearchResult searched = search != nullptr ? run_search(workspace, *search, runner) : SearchResult();
+  description.insert("search", std::move(searched.trials));
+  std::vector<Fit> fits;
+  for (int fold = Split::no_fold; fold < workspace.split.folds(); ++fold) {
+    for (int replicate = 0; replicate < spec.replicates(); ++replicate) {
+      fits.push_back(
+          {.spec = search != nullptr ? searched.winners[fold] : &spec, .fold = fold, .replicate = replicate});
+    }
+  }
+  runner.run(fits, label);
+
+  std::vector<Fit> refits;
+  refits.reserve(spec.options().refits);
+  for (int refit = 0; refit < spec.options().refits; ++refit)
+    refits.push_back({.spec = fits.front().spec, .refit = refit});
+  if (!refits.empty()) {
+    runner.run(refits, label + ", refits");
+    description.insert("refits", summarise_refits(world, runner, refits));
+  }
+
+  ResultFile file(world, workspace.model_path(spec.name()), Audience::study_team);
+  file.write(description);
+  for (const Fit& fit : fits) {
+    Archive stored;
+    world.on_root([&] { stored = as_stored(runner.load(fit), fit); });
+    file.write(stored);
+  }
+  file.publish(workspace.provenance, fingerprint);
+  runner.clear_other_work();
+  say(world, "{}: {} fitted in {}", label, spec.options().type, describe_seconds(seconds_elapsed() - start));
+  return fingerprint;
+}
+
+}  // namespace pansurv

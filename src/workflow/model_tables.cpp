@@ -1,0 +1,148 @@
+#include "workflow/model_tables.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "models/model.hpp"
+#include "parallel/progress.hpp"
+#include "storage/summary_table.hpp"
+#include "workflow/predictor.hpp"
+
+namespace pansurv {
+namespace {
+
+/// What the fits of one model noted, by outcome and term.
+class StoredNotes {
+ public:
+  StoredNotes(const Hdf5File& file, const std::string& group) {
+    const auto events = file.read<Index>(group + "/training/events");
+    for (Index k = 0; k < std::ssize(events); ++k) {
+      if (events[k] == 0)
+        texts_[{k, FitNotes::all}] = "not fitted: no events among the training participants";
+    }
+    if (!file.has(group + "/notes")) return;
+    const Archive notes = file.read_archive(group + "/notes");
+    for (std::size_t n = 0; n < notes.get<std::string>("text").size(); ++n) {
+      texts_[{notes.get<Index>("outcome")[n], notes.get<Index>("term")[n]}] =
+          notes.get<std::string>("text")[n];
+    }
+  }
+
+  const std::map<std::pair<Index, Index>, std::string>& all() const { return texts_; }
+  std::string about(Index outcome, Index term) const {
+    for (const auto& key : {std::pair{outcome, term}, {outcome, FitNotes::all}, {FitNotes::all, term}}) {
+      if (const auto found = texts_.find(key); found != texts_.end()) return found->second;
+    }
+    return "";
+  }
+
+ private:
+  std::map<std::pair<Index, Index>, std::string> texts_;
+};
+
+void add_notes(const Workspace& workspace, const Hdf5File& file, const std::string& model,
+               SummaryTable& table) {
+  constexpr Index printed = 8;
+  const auto outcomes = file.read<std::string>("outcomes");
+  Index count = 0;
+  for (int fold = Split::no_fold; fold < workspace.split.folds(); ++fold) {
+    const auto terms = file.read<std::string>(fit_group(fold) + "/features");
+    const StoredNotes notes(file, fit_group(fold));
+    for (const auto& [about, text] : notes.all()) {
+      const std::string outcome = about.first == FitNotes::all ? "" : outcomes[about.first];
+      const std::string term = about.second == FitNotes::all ? "" : terms[about.second];
+      table.add_row({model, fold + 1, outcome, term, text});
+      if (++count > printed) continue;
+      say(workspace.world, "  note: model {}{}{}{}: {}", model,
+          fold >= 0 ? fmt::format(", fold {}", fold + 1) : "", outcome.empty() ? "" : ", outcome " + outcome,
+          term.empty() ? "" : ", term " + term, text);
+    }
+  }
+  if (count > printed)
+    say(workspace.world, "  and {} more notes on model {} in tables/fit_notes.csv", count - printed, model);
+}
+
+void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+  constexpr double z_95 = 1.959963984540054;
+  const auto outcomes = file.read<std::string>("outcomes");
+  const auto terms = file.read<std::string>("features");
+  const auto coefficients = file.read<double>("coefficients");
+  const auto read_or_nan = [&](const std::string& name, std::size_t size) {
+    return file.has(name) ? file.read<double>(name) : std::vector<double>(size, not_a_number);
+  };
+  const auto errors = read_or_nan("standard_errors", coefficients.size());
+  const auto resampled = read_or_nan("refits/interval", 2 * coefficients.size());
+  const auto events = file.read<Index>("training/events");
+  const auto person_years = file.read<double>("training/person_years");
+  const auto imputed = file.read<double>("preprocessing/terms/imputed_share");
+  const StoredNotes notes(file, "");
+  for (Index k = 0; k < std::ssize(outcomes); ++k) {
+    for (Index term = 0; term < std::ssize(terms); ++term) {
+      const Index cell = term * std::ssize(outcomes) + k;
+      std::string note = notes.about(k, term);
+      const double estimate = note.starts_with("diverging") ? not_a_number : coefficients[cell];
+      const double error = errors[cell];
+      if (note.empty() && std::isnan(error) && std::isnan(resampled[2 * cell]))
+        note = "penalised: set refits for an interval";
+      // Without a standard error, the interval is the bootstrap refits'.
+      const bool wald = !std::isnan(error) || std::isnan(estimate);
+      table.add_row({model, outcomes[k], terms[term], std::exp(estimate),
+                     std::exp(wald ? estimate - z_95 * error : resampled[2 * cell]),
+                     std::exp(wald ? estimate + z_95 * error : resampled[2 * cell + 1]),
+                     std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), events[k], person_years[k],
+                     imputed[term], note});
+    }
+  }
+}
+
+void add_trials(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+  const Archive search = file.read_archive("search");
+  for (std::size_t row = 0; row < search.get<Index>("trial").size(); ++row) {
+    table.add_row({model, search.get<Index>("trial")[row], search.get<Index>("fold")[row],
+                   search.get<Index>("round")[row], search.get<double>("budget")[row],
+                   search.get<std::string>("settings")[row], search.get<double>("c_index")[row],
+                   search.get<std::string>("status")[row]});
+  }
+}
+
+void add_selection(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+  const auto terms = file.read<std::string>("features");
+  const auto shares = file.read<double>("refits/selected_share");
+  const Index refits = file.read<Index>("refits/count").at(0);
+  for (std::size_t term = 0; term < terms.size(); ++term)
+    table.add_row({model, terms[term], shares[term], refits});
+}
+
+}  // namespace
+
+void write_model_tables(const Workspace& workspace) {
+  workspace.world.on_root([&] {
+    SummaryTable models({"model", "type", "terms", "outcomes", "training", "validation", "left_out"});
+    SummaryTable notes({"model", "fold", "outcome", "term", "note"});
+    SummaryTable ratios({"model", "outcome", "term", "ratio", "lower", "upper", "p", "events", "person_years",
+                         "imputed_share", "note"});
+    SummaryTable trials(
+        {"model", "trial", "fold", "round", "budget", "settings", "validation_c_index", "status"});
+    SummaryTable selection({"model", "term", "selected_share", "refits"});
+    const Index offered =
+        std::ssize(workspace.split.training(Split::no_fold)) + std::ssize(workspace.split.validation());
+    for (const ModelSpec& spec : workspace.study.models) {
+      const Hdf5File file = Hdf5File::open(workspace.model_path(spec.name()));
+      const Index training = file.read<Index>("training/participants").at(0);
+      const Index validation = file.read<Index>("training/validation_participants").at(0);
+      models.add_row({spec.name(), spec.options().type, file.shape("features").at(0),
+                      file.shape("outcomes").at(0), training, validation, offered - training - validation});
+      add_notes(workspace, file, spec.name(), notes);
+      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), ratios);
+      if (file.has("search")) add_trials(file, spec.name(), trials);
+      if (file.has("refits")) add_selection(file, spec.name(), selection);
+    }
+    models.publish(workspace.table_path("models"));
+    notes.publish(workspace.table_path("fit_notes"));
+    ratios.publish(workspace.table_path("hazard_ratios"));
+    trials.publish(workspace.table_path("search_trials"));
+    selection.publish(workspace.table_path("selection"));
+  });
+}
+
+}  // namespace pansurv

@@ -1,0 +1,176 @@
+#include "workflow/prepared_fit.hpp"
+
+#include <cmath>
+
+#include "core/random.hpp"
+#include "metrics/concordance.hpp"
+#include "workflow/predictor.hpp"
+#include "workflow/selection.hpp"
+
+namespace pansurv {
+namespace {
+
+/// Of the training people, when validation people are needed and the study has none.
+constexpr double inner_validation_share = 0.15;
+
+/// Poisson with mean 1: how often a resample has a person. Keyed by cluster, it resamples whole clusters.
+int refit_weight(std::uint64_t seed, std::uint64_t key, int refit) {
+  Random random(seed, Purpose::refit_resample, key, refit);
+  int count = 0;
+  for (double waited = -std::log(random.uniform()); waited < 1; waited -= std::log(random.uniform())) ++count;
+  return count;
+}
+
+/// The same people's follow-up for a range of the outcomes.
+FollowUp part_of(FollowUp follow_up, Range outcomes) {
+  std::vector<Record> kept;
+  std::vector<Index> first_kept{0};
+  for (Index i = 0; i < follow_up.people(); ++i) {
+    for (Record record : follow_up.records_of(i)) {
+      record.outcome -= static_cast<int>(outcomes.begin);
+      if (record.outcome >= 0 && record.outcome < outcomes.size()) kept.push_back(record);
+    }
+    first_kept.push_back(std::ssize(kept));
+  }
+  follow_up.records = std::move(kept);
+  follow_up.first_record = std::move(first_kept);
+  follow_up.exit_class = {follow_up.exit_class.begin() + outcomes.begin,
+                          follow_up.exit_class.begin() + outcomes.end};
+  return follow_up;
+}
+
+}  // namespace
+
+PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const Fit& fit,
+                         const std::vector<Index>& outcomes)
+    : group_(std::move(group)),
+      workspace_(&workspace),
+      fit_(&fit),
+      columns_(fit.spec->columns_in(workspace.cohort.outline())) {
+  const Split& split = workspace.split;
+  Rows training = eligible(split.training(fit.fold));
+  validation_ = sample_of(eligible(split.validation()), outcomes);
+  if (!has_events(validation_)) {
+    Rows inner;
+    if (fit.is_trial || fit.spec->model().traits().stops_early) {
+      const auto held_out = [&](Index row) { return split.inner_lot(row) < inner_validation_share; };
+      std::ranges::copy_if(training, std::back_inserter(inner), held_out);
+      std::erase_if(training, held_out);
+    }
+    validation_ = sample_of(inner, outcomes);
+  }
+  if (training.empty()) {
+    bad_input("{}: [{}] has no training participants; check the split, `where` and `missing`",
+              fit.spec->section().place, fit.spec->section().title());
+  }
+  training_ = sample_of(training, outcomes);
+  for (const Index row : training_.rows) {
+    if (validation_.people == 0) training_.inner_lots.push_back(split.inner_lot(row));
+    if (fit.refit != Fit::no_refit)
+      training_.weights.push_back(refit_weight(workspace.study.seed(), split.key_of(row), fit.refit));
+  }
+  preprocessing_ = Encoder::fit(group_, workspace.cohort, columns_, training_.rows);
+  encoder_.emplace(preprocessing_, workspace.cohort);
+}
+
+std::string PreparedFit::label() const {
+  std::string text = "model " + fit_->spec->name();
+  if (fit_->is_trial) text += ", a trial";
+  if (fit_->fold != Split::no_fold) text += fmt::format(", fold {}", fit_->fold + 1);
+  if (!fit_->is_trial && fit_->spec->replicates() > 1)
+    text += fmt::format(", replicate {}", fit_->replicate + 1);
+  if (fit_->refit != Fit::no_refit) text += fmt::format(", refit {}", fit_->refit + 1);
+  return text;
+}
+
+Rows PreparedFit::eligible(Rows rows) const {
+  const ModelSpec& spec = *fit_->spec;
+  rows = rows_meeting(group_, workspace_->cohort, std::move(rows), spec.conditions(),
+                      spec.section().where("where"));
+  if (spec.options().missing != ModelOptions::Missing::drop) return rows;
+  Rows complete;
+  group_.agree([&] { complete = complete_rows(workspace_->cohort, share_of(group_, rows), columns_); });
+  return group_.gather_all(complete);
+}
+
+Sample PreparedFit::sample_of(const Rows& rows, const std::vector<Index>& outcomes) const {
+  Sample sample;
+  sample.people = std::ssize(rows);
+  const std::span<const Index> mine = share_of(group_, rows);
+  sample.rows.assign(mine.begin(), mine.end());
+  group_.agree([&] { sample.follow_up = workspace_->cohort.follow_up(mine, outcomes); });
+  return sample;
+}
+
+bool PreparedFit::has_events(const Sample& sample) const {
+  return group_.any(std::ranges::count(sample.follow_up.records, Status::event, &Record::status) > 0);
+}
+
+Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
+  const Study& study = workspace_->study;
+  const FitJob job{.comm = group_,
+                   .label = label(),
+                   .seed = Random(study.seed(), Purpose::replicate, fit_->replicate).bits(),
+                   .time = study.time,
+                   .cohort = workspace_->cohort,
+                   .encoder = *encoder_,
+                   .training = training_,
+                   .validation = validation_,
+                   .outcomes = part,
+                   .budget = fit_->budget,
+                   .checkpoint = checkpoint,
+                   .prepared = kept_by_model_};
+  Archive result;
+  try {
+    result = fit_->spec->model().fit(job);
+  } catch (const Diverged& failure) {
+    if (!fit_->is_trial) throw;
+    result.put("c_index", std::vector<double>(part.size(), not_a_number));
+    result.put("failures", std::vector<std::string>{failure.what()});
+    return result;
+  }
+  if (fit_->is_trial) return judge(result, part);
+  if (fit_->refit != Fit::no_refit) {
+    Archive kept;
+    if (group_.is_root()) kept.put("coefficients", result.dataset("coefficients"));
+    return kept;
+  }
+  result.insert("preprocessing", preprocessing_);
+  result.insert("training", describe_training(part));
+  return result;
+}
+
+Archive PreparedFit::describe_training(Range part) const {
+  std::vector<Index> at_risk;
+  std::vector<Index> events;
+  std::vector<double> person_years;
+  for (const OutcomeCounts& counts : count_outcomes(group_, part_of(training_.follow_up, part))) {
+    at_risk.push_back(counts.at_risk);
+    events.push_back(counts.events);
+    person_years.push_back(counts.person_days / days_per_year);
+  }
+  Archive training;
+  training.put("at_risk", at_risk);
+  training.put("events", events);
+  training.put("person_years", person_years);
+  training.put_scalar("participants", training_.people);
+  training.put_scalar("validation_participants", validation_.people);
+  training.put_scalar("ranks", group_.size());
+  return training;
+}
+
+Archive PreparedFit::judge(const Archive& result, Range part) const {
+  Matrix<double> scores;
+  group_.agree([&] {
+    scores = Predictor(fit_->spec->model(), preprocessing_, {result.under("state")}, part.size(),
+                       workspace_->cohort)
+                 .score(validation_.rows);
+  });
+  const Timeline timeline(group_, part_of(validation_.follow_up, part), workspace_->study.time.scale);
+  Archive verdict;
+  verdict.put("c_index", harrell_c(group_, timeline, scores.data()));
+  verdict.put("failures", std::vector<std::string>());
+  return verdict;
+}
+
+}  // namespace pansurv

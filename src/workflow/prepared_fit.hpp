@@ -1,0 +1,38 @@
+#pragma once
+
+#include "models/model.hpp"
+#include "workflow/fit.hpp"
+
+namespace pansurv {
+
+/// A fit's people, follow-up and preprocessing, on the group that runs it. Every member is collective.
+class PreparedFit {
+ public:
+  /// `outcomes` are the cohort's.
+  PreparedFit(Communicator group, const Workspace& workspace, const Fit& fit,
+              const std::vector<Index>& outcomes);
+
+  const Fit& fit() const { return *fit_; }
+  /// Fits a range of the outcomes, and returns what the job keeps.
+  Archive run(Range part, Checkpoint& checkpoint);
+
+ private:
+  std::string label() const;
+  Rows eligible(Rows rows) const;
+  Sample sample_of(const Rows& rows, const std::vector<Index>& outcomes) const;
+  bool has_events(const Sample& sample) const;
+  Archive describe_training(Range part) const;
+  Archive judge(const Archive& result, Range part) const;
+
+  Communicator group_;
+  const Workspace* workspace_;
+  const Fit* fit_;
+  std::vector<Index> columns_;
+  Sample training_;
+  Sample validation_;
+  Archive preprocessing_;
+  std::optional<Encoder> encoder_;
+  std::shared_ptr<void> kept_by_model_;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "cohort/time_options.hpp"
+#include "workflow/search_space.hpp"
+
+namespace pansurv {
+
+/// The keys above the first section.
+struct StudyOptions {
+  std::filesystem::path output = "results";
+  Index seed = 1;
+  std::filesystem::path cohort;
+
+  void declare(Keys& keys);
+};
+
+/// How the work is run. None of it is part of any fingerprint.
+struct ParallelOptions {
+  std::optional<int> groups;
+  std::string wall_time;
+  double checkpoint_minutes = 10;
+
+  void declare(Keys& keys);
+};
+
+/// A study file whose every key has been checked. Each step reads its own sections from `file`.
+struct Study {
+  explicit Study(StudyFile study_file);
+
+  std::uint64_t seed() const { return static_cast<std::uint64_t>(options.seed); }
+  /// Null for a model without a search.
+  const SearchSpace* search_of(const ModelSpec& model) const;
+
+  StudyFile file;
+  StudyOptions options;
+  TimeOptions time;
+  ParallelOptions parallel;
+  double wall_seconds = infinity;
+  std::vector<ModelSpec> models;
+  std::map<std::string, SearchSpace> searches;
+  /// The study with every default filled in; itself a valid study file.
+  std::string resolved;
+};
+
+/// docs/parameters.md
+std::string parameter_reference();
+
+}  // namespace pansurv
