@@ -8,7 +8,7 @@
 namespace pansurv {
 
 RowSink::RowSink(GroupWriter* writer, Index width, bool single)
-    : writer_(writer), width_(width), single_(single), values_(std::max<Index>(width, 1 << 16)) {}
+    : writer_(writer), width_(width), single_(single), values_((1 << 17) + width) {}
 
 double* RowSink::row(Index person) {
   if (person != held_.end || (held_.size() + 1) * width_ > std::ssize(values_)) {
@@ -74,6 +74,21 @@ void FeatureSink::add_indicators(const std::string& group, std::vector<Column> c
                                  const std::vector<Index>& first, const std::vector<int>& ones) {
   note(group, columns);
   if (writer_ != nullptr) writer_->add_indicators(group, std::move(columns), first, ones);
+}
+
+Matched match_ids(ImportState& state, const std::string& section, const Path& file, const Words& ids) {
+  Matched matched{{}, std::vector<int>(state.roster.size())};
+  RowCounts counts;
+  for (const std::string& id : ids) {
+    const int person = matched.person.emplace_back(state.roster.find(id));
+    ++(person >= 0 ? counts.used : person == Roster::nobody ? counts.unknown_id : counts.left_out);
+    if (person >= 0 && ++matched.rows[person] > 1)
+      bad_input("{}: row {}: the id {} is a duplicate; make ids unique", file.string(), matched.person.size(), shown(id));
+  }
+  require_overlap(file, counts, state.roster);
+  log_rows(state.log, section, file, counts);
+  log_absent(state, section, file, matched.rows);
+  return matched;
 }
 
 Column numeric_column(std::string name) {

@@ -47,6 +47,14 @@ class FeatureSink {
   std::vector<Column> columns_;
 };
 
+/// How the rows of a source that lists its ids up front belong to the cohort's people.
+struct Matched {
+  std::vector<int> person;  ///< [source rows]; negative for someone outside the cohort
+  std::vector<int> rows;    ///< [people] 0 or 1
+};
+/// Counts the rows in the log. A repeated id is an error.
+Matched match_ids(ImportState& state, const std::string& section, const Path& file, const Words& ids);
+
 Column numeric_column(std::string name);
 /// The positions of the `names` that a group's `columns` and `except` choose, ascending. A word of `columns`
 /// that matches nothing is an error.

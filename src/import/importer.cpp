@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "import/feature_sources.hpp"
 #include "import/follow_up_builder.hpp"
 #include "import/kinship.hpp"
 #include "import/participants.hpp"
+#include "import/plink.hpp"
 #include "import/wide_features.hpp"
 
 namespace pansurv {
@@ -51,10 +53,29 @@ void remove_prevalent(ImportState& state) {
   state.keep_people(stays, "not free of " + joined(p.free_of, ", ") + " at baseline");
 }
 
+void remove_unmeasured(ImportState& state, const Keyed<FeaturesOptions>& keys) {
+  const auto keep_listed = [&](const Path& file, const Words& ids) {
+    // The source's rows are counted when its values are read.
+    const ImportLog log = state.log;
+    const std::vector<int> rows = match_ids(state, "", file, ids).rows;
+    state.log = log;
+    state.keep_people(rows, "not in " + keys.section.title());
+  };
+  for (const Path& bed : keys.genotypes) keep_listed(beside_bed(bed, ".fam"), plink_ids(state.comm, bed));
+  if (keys.file.empty()) return;
+  if (keys.kind() == FeaturesOptions::Kind::matrix) return keep_listed(keys.file, matrix_ids(state.comm, keys));
+  std::vector<int> present(state.roster.size());
+  state.open(keys, keys.file, keys.where).scan_people(state.comm, state.roster, [&](const Row&, int person) { present[person] = 1; });
+  state.keep_people(present, "not in " + keys.section.title());
+}
+
 /// Settles who is in the cohort. Returns their families, if the study asks for them.
 std::vector<int> choose_people(ImportState& state) {
   const auto& p = state.plan.participants;
   read_participants(state);
+  for (const auto& keys : state.plan.features) {
+    if (keys.required) remove_unmeasured(state, keys);
+  }
   if (!p.free_of.empty()) remove_prevalent(state);
   if (p.kinship.empty()) return {};
   if (p.relatives == ParticipantsOptions::Relatives::family) return find_families(state);
@@ -77,7 +98,17 @@ CohortOutline read_cohort(ImportState& state, std::vector<int> families, CohortW
     const auto ids = state.roster.ids().begin();
     if (writer != nullptr)
       writer->write_people({ids + state.share().begin, ids + state.share().end}, follow_up, outline.outcomes);
-    for (const auto& keys : state.plan.features) wide.add_group(keys.section.name, sink);
+    for (const auto& keys : state.plan.features) {
+      using Kind = FeaturesOptions::Kind;
+      switch (keys.kind()) {
+        case Kind::wide: wide.add_group(keys.section.name, sink); break;
+        case Kind::long_table: import_long_table(state, keys, sink); break;
+        case Kind::matrix: import_matrix(state, keys, sink); break;
+        case Kind::genotypes: import_genotypes(state, keys, sink); break;
+        case Kind::scores: import_scores(state, keys, sink); break;
+        case Kind::history: import_history(state, keys, diagnoses, outcomes, sink); break;
+      }
+    }
   }
   wide.add_group("", sink);
   outline.columns = sink.columns();
@@ -119,6 +150,12 @@ std::vector<Path> Importer::input_files() const {
   for_sections(*plan_, [&](auto keys) {
     for (const Path* path : keys.paths()) add(*path);
   });
+  for (const auto& keys : plan_->features) {
+    for (const Path& bed : keys.genotypes) {
+      add(beside_bed(bed, ".bim"));
+      add(beside_bed(bed, ".fam"));
+    }
+  }
   return files;
 }
 
@@ -133,6 +170,9 @@ Fingerprint Importer::settings() const {
   });
   // These files say in their names what they hold.
   for (const Path& path : plan_->ukb.codings) fingerprint.add(path.filename().string());
+  for (const auto& keys : plan_->features) {
+    for (const Path& path : keys.scores) fingerprint.add(path.filename().string());
+  }
   const ImportNeeds& needs = plan_->needs;
   for (const AnnotationRequest& request : needs.annotations) fingerprint.add(request.column).add(request.use);
   return fingerprint.add(needs.time.unit).add(needs.time.scale).add(needs.outcomes);

@@ -303,13 +303,8 @@ void require_one_row_each(const ImportState& state, const PeopleTable& table, st
   state.comm.sum(rows);
   const Index repeated = std::ranges::find_if(rows, [](int count) { return count > 1; }) - rows.begin();
   if (repeated == std::ssize(rows)) return;
-  std::vector<Index> offsets;
-  table.scan_people(state.comm, state.roster, [&](const Row& row, int person) {
-    if (person == repeated) offsets.push_back(row.offset());
-  });
-  offsets = state.comm.gather_all(offsets);
-  std::ranges::sort(offsets);
-  reject_repeated_id(table, state.roster.ids()[repeated], offsets.at(0), offsets.at(1));
+  const auto [first, second] = table.first_two_rows(state.comm, state.roster, static_cast<int>(repeated), [](const Row&) { return true; });
+  reject_repeated_id(table, state.roster.ids()[repeated], first, second);
 }
 
 void read_participants(ImportState& state) {

@@ -134,6 +134,17 @@ RowCounts PeopleTable::scan_people(const Communicator& comm, const Roster& roste
   return counts;
 }
 
+std::pair<Index, Index> PeopleTable::first_two_rows(const Communicator& comm, const Roster& roster, int person,
+                                         const std::function<bool(const Row&)>& alike) const {
+  std::vector<Index> offsets;
+  scan_people(comm, roster, [&](const Row& row, int other) {
+    if (other == person && alike(row)) offsets.push_back(row.offset());
+  });
+  offsets = comm.gather_all(offsets);
+  std::ranges::sort(offsets);
+  return {offsets.at(0), offsets.at(1)};
+}
+
 void PeopleTable::sample_people(const Roster& roster, const VisitPerson& visit) const {
   sample([&](const Row& row) {
     const int person = defines_people_ ? roster.find_offset(row.offset()) : roster.find(row[id_]);

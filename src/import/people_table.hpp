@@ -69,6 +69,9 @@ class PeopleTable : public Table {
 
   /// Visits the rows of the cohort's people. Collective.
   RowCounts scan_people(const Communicator& comm, const Roster& roster, const VisitPerson& visit) const;
+  /// For a message about a duplicate: the offsets of a person's first two rows that are `alike`. Collective.
+  std::pair<Index, Index> first_two_rows(const Communicator& comm, const Roster& roster, int person,
+                                         const std::function<bool(const Row&)>& alike) const;
   void sample_people(const Roster& roster, const VisitPerson& visit) const;
 
  private:

@@ -176,11 +176,28 @@ std::vector<T> Hdf5File::read_rows(const std::string& name, Range rows) const {
   if constexpr (std::is_arithmetic_v<T>) {
     read_block(name, rows, all_columns, values.data());
   } else {
-    const std::size_t size = element_size(name);
-    std::string bytes(values.size() * size, '\0');
-    read_selection(name, *type_of<T>(size), rows, all_columns, bytes.data());
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i].assign(&bytes[i * size], strnlen(&bytes[i * size], size));
+    // Users' files also hold ids as whole numbers, as ASCII, or as text of variable length.
+    const Handle dataset(checked(H5Dopen2(id_, name.c_str(), H5P_DEFAULT), name));
+    const Handle type(H5Dget_type(*dataset));
+    if (H5Tget_class(*type) == H5T_INTEGER) {
+      std::ranges::transform(read_rows<Index>(name, rows), values.begin(), [](Index n) { return std::to_string(n); });
+    } else if (H5Tget_class(*type) != H5T_STRING) {
+      bad_input("{}: '{}' holds neither text nor whole numbers; store it as one of them", path_.string(), name);
+    } else if (H5Tis_variable_str(*type) > 0) {
+      std::vector<char*> texts(values.size());
+      read_selection(name, *type, rows, all_columns, static_cast<void*>(texts.data()));
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (texts[i] != nullptr) values[i] = texts[i];
+        H5free_memory(texts[i]);
+      }
+    } else {
+      const std::size_t size = H5Tget_size(*type);
+      std::string bytes(values.size() * size, '\0');
+      H5Tset_strpad(*type, H5T_STR_NULLPAD);
+      read_selection(name, *type, rows, all_columns, bytes.data());
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i].assign(&bytes[i * size], strnlen(&bytes[i * size], size));
+    }
   }
   return values;
 }
