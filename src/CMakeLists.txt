@@ -12,7 +12,6 @@ pkg_check_modules(PETSC REQUIRED IMPORTED_TARGET PETSc>=3.18)
 # oneDNN's own CMake file asks for OpenCL on Debian, which the CPU engine does not need.
 find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
-find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 if(NOT HDF5_IS_PARALLEL)
@@ -22,7 +21,7 @@ endif()
 add_library(pansurv_settings INTERFACE)
 target_include_directories(pansurv_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(pansurv_settings SYSTEM INTERFACE
-  ${DNNL_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+  ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pansurv_settings INTERFACE
   MPI::MPI_CXX OpenMP::OpenMP_CXX HDF5::HDF5 Boost::program_options Boost::iostreams
   Eigen3::Eigen fmt::fmt PkgConfig::PETSC ${DNNL_LIBRARY})
