@@ -1,0 +1,32 @@
+# Everything that pansurv needs, for a machine where you have no root. See docs/installation.md.
+name: pansurv
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - c-compiler
+  - cxx-compiler
+  - cmake >=3.22
+  - ninja
+  - pkg-config
+  # Libraries
+  - openmpi
+  - petsc >=3.18 real_*
+  - hdf5 >=1.10 mpi_openmpi_*
+  - eigen
+  - onednn
+  - libboost-devel
+  - fmt
+  - zlib
+  - xxhash
+  - fast_float
+  # Tests
+  - gtest
+  - gmock
+  - rapidcheck
+  - pytest
+  - h5py
+  - pandas
+  - scipy
+  - scikit-learn

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs what is missing and builds build/pansurv. PANSURV_BUILD names another build folder.
+#
+#   jobs/local/setup.sh [--tests] [CMake options, such as -DPANSURV_CPU=x86-64-v3]
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+packages=(g++ make cmake pkg-config libopenmpi-dev openmpi-bin libpetsc-real-dev libhdf5-openmpi-dev
+  libeigen3-dev libdnnl-dev libboost-program-options-dev libboost-iostreams-dev libfmt-dev libfast-float-dev
+  libxxhash-dev zlib1g-dev)
+tests=OFF
+if [[ ${1:-} == --tests ]]; then
+  shift
+  tests=ON
+  packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
+  test_python >/dev/null ||
+    install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn
+  Rscript -e 'library(survival); library(cmprsk)' >/dev/null 2>&1 || install_packages r-cran-survival r-cran-cmprsk
+fi
+
+# CMake is the judge of what is there, so that libraries from modules or conda count as well as Debian's.
+configure() { cmake -S "$root" -B "$build" -DPANSURV_TESTS=$tests "$@" >"$build/configure.log" 2>&1; }
+report() { grep -v '^-- ' "$build/configure.log" >&2; }
+mkdir -p "$build"
+if ! configure "$@"; then
+  [[ -n $(missing_packages "${packages[@]}") ]] || { report; exit 1; }
+  (install_packages "${packages[@]}") || { printf '\nCMake stopped at:\n' >&2; report; exit 1; }
+  # The failed attempt may have remembered the wrong library, such as a serial HDF5.
+  rm -f "$build/CMakeCache.txt"
+  configure "$@" || { report; exit 1; }
+fi
+cmake --build "$build" --parallel "$(compiler_jobs)"
+echo "Built $build/pansurv"

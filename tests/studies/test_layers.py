@@ -1,0 +1,42 @@
+"""Rules about the source tree that the compiler does not enforce."""
+
+import re
+from collections import defaultdict
+
+from conftest import ROOT
+
+SOURCE = ROOT / "src"
+FILES = sorted(SOURCE.glob("*/**/*.[ch]pp"))
+# clang-format starts a line with a definition only at namespace scope. Nested classes and specialisations,
+# whose names go on with "::" or "<", do not match.
+DEFINITION = re.compile(
+    r"^(?:class|struct|union|enum(?: class)?) (?:alignas\(\w+\) )?(\w+)(?: final)?(?:\s+:[^;{]*)?\s*\{",
+    re.MULTILINE,
+)
+
+
+def test_each_folder_includes_only_earlier_folders():
+    layers = re.search(r"set\(PANSURV_LAYERS([^)]*)\)", (SOURCE / "CMakeLists.txt").read_text())[1].split()
+    assert {file.relative_to(SOURCE).parts[0] for file in FILES} == set(layers)
+    upward = []
+    for file in FILES:
+        allowed = layers[: layers.index(file.relative_to(SOURCE).parts[0]) + 1]
+        for header in re.findall(r'^#include "(.*)"', file.read_text(), re.MULTILINE):
+            if header.split("/")[0] not in allowed or ".." in header:
+                upward.append(f"{file.relative_to(SOURCE)} includes {header}")
+    assert not upward
+
+
+def test_no_type_is_defined_twice():
+    """All code shares one namespace, and the linker merges two classes of one name without a word."""
+    places = defaultdict(list)
+    for file in FILES:
+        for name in DEFINITION.findall(file.read_text()):
+            places[name].append(str(file.relative_to(SOURCE)))
+    assert places["Communicator"] == ["parallel/communicator.hpp"]
+    assert not {name: files for name, files in places.items() if len(files) > 1}
+
+
+def test_the_parameter_reference_is_current(pansurv):
+    written = (ROOT / "docs" / "parameters.md").read_text()
+    assert written == pansurv("parameters").stdout, "run: build/pansurv parameters > docs/parameters.md"
