@@ -152,6 +152,12 @@ Split::Split(const Communicator& comm, const Cohort& cohort, const Section& sect
   }
 }
 
+Split Split::all_held_out(const Communicator& comm, const Cohort& cohort, std::uint64_t seed) {
+  Split split(comm, cohort, Section(), seed);
+  std::ranges::fill(split.sets_, Set::test);
+  return split;
+}
+
 void Split::draw_sets(const Communicator& comm, std::vector<double> fractions) {
   std::partial_sum(fractions.begin(), fractions.end(), fractions.begin());
   const Range mine = comm.share(std::ssize(sets_));

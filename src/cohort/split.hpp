@@ -27,6 +27,8 @@ class Split {
 
   /// Collective.
   Split(const Communicator& comm, const Cohort& cohort, const Section& section, std::uint64_t seed);
+  /// Everyone is a test participant: for models that were fitted elsewhere. Collective.
+  static Split all_held_out(const Communicator& comm, const Cohort& cohort, std::uint64_t seed);
 
   /// 0 without cross-validation.
   int folds() const { return folds_; }

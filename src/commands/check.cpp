@@ -6,6 +6,7 @@
 #include "parallel/progress.hpp"
 #include "parallel/runtime.hpp"
 #include "workflow/cohort_step.hpp"
+#include "workflow/predict_step.hpp"
 #include "workflow/search.hpp"
 
 namespace pansurv {
@@ -21,14 +22,16 @@ Index folds_of(const Study& study, const CohortOutline& outline) {
 }  // namespace
 
 void check_study(const Communicator& world, const Study& study) {
-  const CohortOutline outline = planned_cohort(world, study, !study.file.has("predict"));
+  const bool predicts = applies_stored_models(study);
+  const CohortOutline outline =
+      planned_cohort(world, predicts ? with_stored_models(world, study) : study, !predicts);
   const Index features =
       std::ranges::count_if(outline.columns, [](const Column& c) { return !c.group.empty(); });
   std::string report =
       fmt::format("# cohort: {} participants, {} features, {} outcomes\n# on {} rank(s) of {} thread(s):\n",
                   outline.people, features, outline.outcomes.size(), world.size(), threads_per_rank());
-  const Index folds = folds_of(study, outline);
-  for (const ModelSpec& spec : study.models) {
+  const Index folds = predicts ? 0 : folds_of(study, outline);
+  for (const ModelSpec& spec : predicts ? std::span<const ModelSpec>() : study.models) {
     const auto add_round = [&](const std::string& what, Index fits) {
       const JobPlan plan(world, study, outline, spec, fits);
       report += fmt::format(

@@ -27,6 +27,7 @@ const std::vector<Command>& commands() {
       {"import", "turns the study's tables into cohort.h5", run_import},
       {"fit", "fits the models, then scores the held-out participants", run_fit},
       {"evaluate", "measures the models on the held-out participants", run_evaluate},
+      {"predict", "applies the models in predict.models to everyone in this study's tables", run_predict},
   };
   return all;
 }

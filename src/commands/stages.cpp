@@ -7,7 +7,9 @@
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/model_step.hpp"
 #include "workflow/model_tables.hpp"
+#include "workflow/predict_step.hpp"
 #include "workflow/prediction_step.hpp"
+#include "workflow/risk/risk_step.hpp"
 #include "workflow/time_report.hpp"
 
 namespace pansurv {
@@ -25,9 +27,11 @@ void run_model_stages(const Workspace& workspace, Stage last) {
   std::vector<Fingerprint> predictions;
   predictions.reserve(study.models.size());
   for (const ModelSpec& spec : study.models) {
-    predictions.push_back(update_predictions(workspace, spec, update_model(workspace, spec)));
+    const Fingerprint model = update_risk(workspace, spec, update_model(workspace, spec));
+    predictions.push_back(update_predictions(workspace, spec, model));
   }
   write_model_tables(workspace);
+  write_risk_tables(workspace);
   if (last >= Stage::evaluate) update_evaluation(workspace, predictions);
 }
 
@@ -52,6 +56,20 @@ void run_stages(const Communicator& world, const Study& study, Stage last) {
   });
 }
 
+void apply_stored_models(const Communicator& world, const Study& written, bool evaluates) {
+  const Study study = with_stored_models(world, written);
+  in_output_folder(world, study, [&] {
+    const Workspace workspace(world, study, update_cohort(world, study, false));
+    std::vector<Fingerprint> predictions;
+    predictions.reserve(study.models.size());
+    for (const ModelSpec& spec : study.models) {
+      predictions.push_back(update_predictions(workspace, spec, applied_fingerprint(workspace, spec)));
+      say(world, "model {}: predictions for {} participants", spec.name(), workspace.cohort.people());
+    }
+    if (evaluates) update_evaluation(workspace, predictions);
+  });
+}
+
 }  // namespace
 
 void run_simulate(const Communicator& world, const Study& study) {
@@ -66,10 +84,14 @@ void run_import(const Communicator& world, const Study& study) { run_stages(worl
 void run_fit(const Communicator& world, const Study& study) { run_stages(world, study, Stage::fit); }
 
 void run_evaluate(const Communicator& world, const Study& study) {
+  if (applies_stored_models(study)) return apply_stored_models(world, study, true);
   run_stages(world, study, Stage::evaluate);
 }
 
+void run_predict(const Communicator& world, const Study& study) { apply_stored_models(world, study, false); }
+
 void run_study(const Communicator& world, const Study& study) {
+  if (applies_stored_models(study)) return apply_stored_models(world, study, true);
   run_stages(world, study, study.models.empty() ? Stage::cohort : Stage::evaluate);
 }
 

@@ -14,7 +14,7 @@ Census::Census(std::span<const Subject> subjects, std::vector<Tick> times) : tim
   }
 }
 
-std::vector<Census::Count> Census::count(Weights weights) const {
+std::vector<Census::Count> Census::count(DrawWeights weights) const {
   std::vector<Count> counts(times_.size());
   for (const Stay& stay : stays_) {
     if (stay.from == stay.until) continue;

@@ -27,7 +27,7 @@ class Census {
   /// The position of the last time at which the i-th subject is still followed.
   int last_time_of(Index i) const { return stays_[i].until - 1; }
   /// One count for each time.
-  std::vector<Count> count(Weights weights) const;
+  std::vector<Count> count(DrawWeights weights) const;
 
  private:
   /// At risk at the times from `from` up to, but without, `until`.

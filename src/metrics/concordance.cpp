@@ -133,7 +133,7 @@ PairCounts Concordance::count() const {
   return sweep<1>([](int) { return &once; }, nullptr)[0];
 }
 
-std::array<PairCounts, lanes> Concordance::count(Weights weights, const Lanes* time_weights) const {
+std::array<PairCounts, lanes> Concordance::count(DrawWeights weights, const Lanes* time_weights) const {
   return sweep<lanes>([weights](int person) { return weights[person].data(); }, time_weights);
 }
 

@@ -39,7 +39,7 @@ class Concordance {
 
   PairCounts count() const;
   /// The counts in each lane. `time_weights` weights the pairs of each event time.
-  std::array<PairCounts, lanes> count(Weights weights, const Lanes* time_weights = nullptr) const;
+  std::array<PairCounts, lanes> count(DrawWeights weights, const Lanes* time_weights = nullptr) const;
 
  private:
   /// Someone in the tree: in leaf j if their score is above event score j - 1 and at most event score j.

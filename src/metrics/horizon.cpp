@@ -48,11 +48,11 @@ HorizonSample::HorizonSample(std::span<const Subject> subjects, Tick horizon, st
   }
   boost::sort::pdqsort_branchless(people_.begin(), people_.end(),
                                   [](const Person& a, const Person& b) { return a.risk > b.risk; });
-  for (const Lanes& row : masses(Weights::once())) sample_masses_.push_back(row[0]);
+  for (const Lanes& row : masses(DrawWeights::once())) sample_masses_.push_back(row[0]);
   reaches_horizon_ = !std::isnan(sample_masses_[times]);
 }
 
-std::vector<Lanes> HorizonSample::masses(Weights weights) const {
+std::vector<Lanes> HorizonSample::masses(DrawWeights weights) const {
   const std::vector<Census::Count> counts = census_.count(weights);
   std::vector<Lanes> masses(counts.size() + 2);
   Lanes free;
@@ -109,7 +109,7 @@ struct HorizonSample::Sums {
   std::vector<std::array<Lanes, 2>> mass;  ///< the same for each fold
 };
 
-std::vector<HorizonScores> HorizonSample::scores(Weights weights, std::span<const double> cutoffs,
+std::vector<HorizonScores> HorizonSample::scores(DrawWeights weights, std::span<const double> cutoffs,
                                                  std::span<const double> thresholds) const {
   const std::vector<Lanes> mass = masses(weights);
   std::vector<HorizonScores> scores(lanes);

@@ -45,7 +45,7 @@ class HorizonSample {
 
   /// A risk at or above a cut-off or threshold is positive. `cutoffs` has one for each fold; `thresholds`
   /// are ascending, from 0 up to but without 1.
-  std::vector<HorizonScores> scores(Weights weights, std::span<const double> cutoffs,
+  std::vector<HorizonScores> scores(DrawWeights weights, std::span<const double> cutoffs,
                                     std::span<const double> thresholds) const;
 
   /// The highest risk at which sensitivity + specificity is greatest; NaN without cases or controls.
@@ -68,7 +68,7 @@ class HorizonSample {
 
   /// The probability that one copy of a person stands for: a row for each time of the census, then one for
   /// those who reach the horizon, then zeros for those censored before it.
-  std::vector<Lanes> masses(Weights weights) const;
+  std::vector<Lanes> masses(DrawWeights weights) const;
 
   Census census_;
   std::vector<Person> people_;  ///< by falling risk

@@ -55,7 +55,7 @@ std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects,
   std::vector<Tick> steps = failure_times(subjects, times.back());
   steps.insert(steps.end(), times.begin(), times.end());
   sort_distinct(steps);
-  const std::vector<Census::Count> counts = Census(subjects, steps).count(Weights::once());
+  const std::vector<Census::Count> counts = Census(subjects, steps).count(DrawWeights::once());
   const Tick last = std::ranges::max(subjects, {}, &Subject::exit).exit;
 
   std::vector<IncidencePoint> curve;

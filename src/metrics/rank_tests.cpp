@@ -35,7 +35,7 @@ TestResult log_rank_test(const std::vector<std::vector<Subject>>& groups) {
   Eigen::MatrixXd at_risk(groups.size(), times.size()), events(groups.size(), times.size());
   Index compared = 0;
   for (const std::vector<Subject>& group : groups) {
-    const std::vector<Census::Count> counts = Census(group, times).count(Weights::once());
+    const std::vector<Census::Count> counts = Census(group, times).count(DrawWeights::once());
     for (Index t = 0; t < std::ssize(times); ++t) {
       at_risk(compared, t) = counts[t].at_risk.lane[0];
       events(compared, t) = counts[t].ended(Ending::event, 0);

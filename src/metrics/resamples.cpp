@@ -26,13 +26,13 @@ std::vector<std::uint8_t> poisson_quantiles() {
 
 }  // namespace
 
-Weights Weights::once() {
+DrawWeights DrawWeights::once() {
   static const Copies ones = [] {
     Copies copies{};
     copies.fill(1);
     return copies;
   }();
-  return Weights(ones);
+  return DrawWeights(ones);
 }
 
 std::vector<Copies> draw_weights(std::uint64_t seed, std::span<const std::uint64_t> keys, Index block) {

@@ -19,16 +19,17 @@ struct alignas(lanes) Copies : std::array<std::uint8_t, lanes> {};
 using Lanes = std::array<double, lanes>;
 
 /// A view of everyone's weights, by Subject::person, in one block of draws.
-class Weights {
+class DrawWeights {
  public:
-  Weights(const std::vector<Copies>& rows) : rows_(rows.data()), step_(1) {}  // NOLINT: a view, like a span
+  DrawWeights(const std::vector<Copies>& rows)
+      : rows_(rows.data()), step_(1) {}  // NOLINT: a view, like a span
   /// Everyone counts once in every lane.
-  static Weights once();
+  static DrawWeights once();
 
   const Copies& operator[](int person) const { return rows_[person * step_]; }
 
  private:
-  explicit Weights(const Copies& shared) : rows_(&shared), step_(0) {}
+  explicit DrawWeights(const Copies& shared) : rows_(&shared), step_(0) {}
 
   const Copies* rows_;
   Index step_;

@@ -5,7 +5,7 @@ namespace pansurv {
 UnoWeights::UnoWeights(std::span<const Subject> subjects, const Concordance& pairs)
     : census_(subjects, pairs.event_times()), people_(static_cast<double>(subjects.size())) {}
 
-std::vector<Lanes> UnoWeights::operator()(Weights weights, Tick limit) const {
+std::vector<Lanes> UnoWeights::operator()(DrawWeights weights, Tick limit) const {
   const std::vector<Census::Count> counts = census_.count(weights);
   std::vector<Lanes> time_weights(counts.size());
   Lanes event_free;

@@ -14,7 +14,7 @@ class UnoWeights {
  public:
   UnoWeights(std::span<const Subject> subjects, const Concordance& pairs);
 
-  std::vector<Lanes> operator()(Weights weights, Tick limit) const;
+  std::vector<Lanes> operator()(DrawWeights weights, Tick limit) const;
 
  private:
   Census census_;

@@ -11,10 +11,11 @@ class CoxModel : public LinearModel {
   ModelTraits traits() const override {
     return {.refits = true,
             .hazard_ratios = true,
+            .log_hazard_scores = true,
             .outcomes_per_job = 128,
             .bytes_per_term = ridge_ > 0 ? 4.0 : 8.0};
   }
-  std::vector<std::string> annotations() const override { return strata_; }
+  std::vector<std::string> strata() const override { return strata_; }
   Archive fit(const FitJob& job) const override;
 
  private:

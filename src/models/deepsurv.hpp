@@ -6,6 +6,13 @@ namespace pansurv {
 
 /// A network whose outputs are log hazard ratios, trained on the Cox loss of the whole cohort.
 class DeepSurvModel : public NetworkModel {
+ public:
+  ModelTraits traits() const override {
+    ModelTraits traits = NetworkModel::traits();
+    traits.log_hazard_scores = true;
+    return traits;
+  }
+
  protected:
   std::unique_ptr<Objective> objective(const FitJob& job, Archive& fit) const override;
 };

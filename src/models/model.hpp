@@ -93,6 +93,9 @@ struct ModelTraits {
   bool refits = false;
   /// Its coefficients are log hazard ratios.
   bool hazard_ratios = false;
+  /// Its scores are log hazard ratios. Any other's are calibrated by a Cox fit before they give absolute
+  /// risks.
+  bool log_hazard_scores = false;
   /// Its scores have no more digits than a float.
   bool float_scores = false;
   /// If it fits each outcome alone, how many make one job. Their results are joined along the last axis.
@@ -109,7 +112,9 @@ class Model {
   virtual void declare(Keys& keys) = 0;
   virtual ModelTraits traits() const = 0;
   /// The participants' columns that fit() reads as categories.
-  virtual std::vector<std::string> annotations() const { return {}; }
+  virtual std::vector<std::string> annotations() const { return strata(); }
+  /// The columns whose combinations each have a baseline hazard of their own.
+  virtual std::vector<std::string> strata() const { return {}; }
 
   /// Returns the datasets of the model file; what scorer() needs goes under "state". Collective. Only the
   /// root's result is kept, but "state" must be on every rank.

@@ -17,7 +17,9 @@ class MtlCoxModel : public LinearModel {
   };
 
   void declare(Keys& keys) override;
-  ModelTraits traits() const override { return {.refits = true, .hazard_ratios = true}; }
+  ModelTraits traits() const override {
+    return {.refits = true, .hazard_ratios = true, .log_hazard_scores = true};
+  }
   Archive fit(const FitJob& job) const override;
 
  private:

@@ -24,6 +24,16 @@ struct Subject {
 std::vector<Subject> subjects_of(const Timeline& timeline, Index outcome, const double* scores,
                                  Index stride = 1);
 
+/// The same for some of the people, with the first one's score at scores[0].
+std::vector<Subject> subjects_of(const Timeline& timeline, Index outcome, Range people, const double* scores,
+                                 Index stride);
+
+/// A span of days in ticks. One too long to count is longer than any follow-up.
+Tick ticks_in(double days, const Timeline& timeline);
+
+/// Marks the subjects whose follow-up death ended. `timeline` counts from baseline.
+void mark_deaths(std::span<Subject> subjects, const FollowUp& follow_up, const Timeline& timeline);
+
 /// For each subject, how many of the ascending `times` pass before they are at risk.
 std::vector<int> times_before_entry(const std::vector<Tick>& times, std::span<const Subject> subjects);
 

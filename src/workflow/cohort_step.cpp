@@ -10,6 +10,7 @@
 #include "storage/result_file.hpp"
 #include "storage/summary_table.hpp"
 #include "workflow/evaluation/evaluate.hpp"
+#include "workflow/predict_step.hpp"
 
 namespace pansurv {
 namespace {
@@ -29,7 +30,9 @@ std::vector<AnnotationRequest> annotations_of(const Study& study) {
   using enum AnnotationRequest::Use;
   std::vector<AnnotationRequest> requests = evaluation_annotations(study);
   const Section section = study.file.single("split");
-  const auto options = read_options<SplitOptions>(section);
+  const bool stored = !study.stored_models.empty();
+  if (stored) std::ranges::move(stored_model_columns(study), std::back_inserter(requests));
+  const auto options = stored ? SplitOptions() : read_options<SplitOptions>(section);
   if (!options.column.empty()) requests.push_back({options.column, split, section.where("column")});
   if (!options.centre.empty()) requests.push_back({options.centre, split, section.where("centre")});
   if (!options.cluster.empty()) requests.push_back({options.cluster, split, section.where("cluster")});

@@ -3,6 +3,7 @@
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
 #include "workflow/predictor.hpp"
+#include "workflow/risk/risk_writer.hpp"
 #include "workflow/selection.hpp"
 
 namespace pansurv {
@@ -72,7 +73,7 @@ class HeldOutScorer {
 
 template <class Stored>
 void write_scores(const Communicator& world, HeldOutScorer& scorer, const Rows& rows,
-                  const std::string& label, ResultFile& file) {
+                  const std::string& label, std::optional<RiskWriter>& risks, ResultFile& file) {
   const Shape shape{std::ssize(rows), std::ssize(scorer.outcomes())};
   const RowWriter<Stored> mean_rows = file.reserve<Stored>("score", shape);
   std::vector<RowWriter<Stored>> replicate_rows;
@@ -82,17 +83,19 @@ void write_scores(const Communicator& world, HeldOutScorer& scorer, const Rows& 
   const Range mine = world.share(std::ssize(rows));
   Progress progress(world, label, static_cast<double>(mine.size()));
   world.agree([&] {
-    const Index block_rows =
-        round_up((1 << 21) / (shape[1] * scorer.replicates()) + 1, 4 * Scorer::block_rows);
+    const Index block_rows = round_up((1 << 21) / (shape[1] * scorer.replicates()) + 1,
+                                      risks ? RiskWriter::block_rows : 4 * Scorer::block_rows);
     for_blocks(mine.size(), block_rows, [&](Range block) {
       const Range places{mine.begin + block.begin, mine.begin + block.end};
       const auto write = [&](const RowWriter<Stored>& writer, const Matrix<double>& scores) {
         writer.write(places, std::vector<Stored>(scores.data(), scores.data() + scores.size()).data());
       };
-      std::vector<Matrix<double>> scores =
-          scorer.score({rows.data() + places.begin, rows.data() + places.end});
+      const std::span<const Index> these = std::span(rows).subspan(places.begin, places.size());
+      std::vector<Matrix<double>> scores = scorer.score(these);
       for (std::size_t r = 0; r < replicate_rows.size(); ++r) write(replicate_rows[r], scores[r]);
-      write(mean_rows, Predictor::mean_of(std::move(scores)));
+      const Matrix<double> mean = Predictor::mean_of(std::move(scores));
+      write(mean_rows, mean);
+      if (risks) risks->write(places, these, mean);
       progress.update(static_cast<double>(block.end));
     });
   });
@@ -123,11 +126,16 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   file.write_shares("row", Rows(mine.begin(), mine.end()));
   file.write_shares("fold", folds);
   const std::string label = "model " + spec.name();
-  if (spec.model().traits().float_scores) {
-    write_scores<float>(world, scorer, rows, label + ", scoring", file);
+  const bool floats = spec.model().traits().float_scores;
+  std::optional<RiskWriter> risks;
+  if (!workspace.study.evaluate.horizons.empty())
+    risks.emplace(workspace, spec.name(), scorer.outcomes(), std::ssize(rows), floats, file);
+  if (floats) {
+    write_scores<float>(world, scorer, rows, label + ", scoring", risks, file);
   } else {
-    write_scores<double>(world, scorer, rows, label + ", scoring", file);
+    write_scores<double>(world, scorer, rows, label + ", scoring", risks, file);
   }
+  if (risks) risks->finish();
 
   const Index left_out = std::ssize(rows) - world.sum_of(scorer.scored());
   const Index unseen = world.sum_of(scorer.unseen_levels());

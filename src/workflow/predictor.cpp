@@ -52,4 +52,16 @@ Matrix<double> Predictor::mean_of(std::vector<Matrix<double>> replicates) {
   return mean;
 }
 
+ModelSpec stored_spec(const Hdf5File& model_file, const std::string& name, int fold) {
+  const std::string keys = model_file.read<std::string>(fit_group(fold) + "/keys").at(0);
+  Section section = StudyFile("[model.stored]\n" + keys, model_file.path()).all("model").at(0);
+  section.name = name;
+  return ModelSpec(std::move(section));
+}
+
+TimeScale scale_of_model(const Hdf5File& model_file) {
+  return model_file.read<std::string>("time_scale").at(0) == name_of(TimeScale::age) ? TimeScale::age
+                                                                                     : TimeScale::followup;
+}
+
 }  // namespace pansurv

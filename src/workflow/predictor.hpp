@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/model.hpp"
+#include "workflow/model_spec.hpp"
 
 namespace pansurv {
 
@@ -30,5 +31,10 @@ class Predictor {
 
 /// The group of a model file that holds the fit without this fold, or with Split::no_fold the model itself.
 inline std::string fit_group(int fold) { return fold < 0 ? "" : "folds/" + std::to_string(fold); }
+
+/// The keys that a stored fit was made with, a search's choices included.
+ModelSpec stored_spec(const Hdf5File& model_file, const std::string& name, int fold);
+
+TimeScale scale_of_model(const Hdf5File& model_file);
 
 }  // namespace pansurv

@@ -13,6 +13,8 @@ class PreparedFit {
               const std::vector<Index>& outcomes);
 
   const Fit& fit() const { return *fit_; }
+  const Sample& training() const { return training_; }
+  const Sample& validation() const { return validation_; }
   /// Fits a range of the outcomes, and returns what the job keeps.
   Archive run(Range part, Checkpoint& checkpoint);
 

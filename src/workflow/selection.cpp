@@ -1,6 +1,7 @@
 #include "workflow/selection.hpp"
 
 #include <cmath>
+#include <unordered_map>
 
 namespace pansurv {
 
@@ -22,6 +23,21 @@ Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
     });
   }
   return rows;
+}
+
+std::vector<Index> outcomes_named(const Cohort& cohort, const std::vector<std::string>& names) {
+  std::unordered_map<std::string, Index> number_of;
+  for (const Outcome& outcome : cohort.outcomes())
+    number_of.emplace(outcome.name, &outcome - cohort.outcomes().data());
+  std::vector<Index> numbers;
+  numbers.reserve(names.size());
+  for (const std::string& name : names) numbers.push_back(number_of.contains(name) ? number_of[name] : -1);
+  return numbers;
+}
+
+std::string cell_text(const Column& column, double value) {
+  if (std::isnan(value)) return "";
+  return column.categorical ? column.levels.at(static_cast<std::size_t>(value)) : fmt::format("{}", value);
 }
 
 }  // namespace pansurv

@@ -97,12 +97,14 @@ Study::Study(StudyFile study_file) : file(std::move(study_file)) {
   options = read_options<StudyOptions>(top);
   if (options.output.empty()) options.output = ".";
   time = read_options<TimeOptions>(file.single("time"));
+  evaluate = EvaluateOptions::read(file.single("evaluate"));
   parallel = read_options<ParallelOptions>(file.single("parallel"));
   wall_seconds = seconds_of(parallel.wall_time, file.single("parallel").where("wall_time"));
   read_options<SplitOptions>(file.single("split")).check(file.single("split"));
 
   std::vector<std::string> names;
   for (const Section& section : file.all("model")) names.push_back(models.emplace_back(section).name());
+  if (!file.has("predict")) evaluate.check_reference(file.single("evaluate"), names);
   for (const Section& section : file.all("search")) {
     const auto model = std::ranges::find(models, section.name, &ModelSpec::name);
     if (model == models.end()) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cohort/time_options.hpp"
+#include "workflow/evaluation/options.hpp"
 #include "workflow/search_space.hpp"
 
 namespace pansurv {
@@ -36,9 +37,12 @@ struct Study {
   StudyFile file;
   StudyOptions options;
   TimeOptions time;
+  EvaluateOptions evaluate;
   ParallelOptions parallel;
   double wall_seconds = infinity;
   std::vector<ModelSpec> models;
+  /// The folder that `models` were read from, if they are not this study's own.
+  std::filesystem::path stored_models;
   std::map<std::string, SearchSpace> searches;
   /// The study with every default filled in; itself a valid study file.
   std::string resolved;

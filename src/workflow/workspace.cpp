@@ -11,7 +11,8 @@ Workspace::Workspace(const Communicator& all_ranks, const Study& checked_study,
     : world(all_ranks),
       study(checked_study),
       cohort(world, cohort_path),
-      split(world, cohort, study.file.single("split"), study.seed()),
+      split(study.stored_models.empty() ? Split(world, cohort, study.file.single("split"), study.seed())
+                                        : Split::all_held_out(world, cohort, study.seed())),
       provenance{study.resolved, cohort.file().attribute("input_checksums"), world.size()} {}
 
 std::filesystem::path Workspace::work_path(const std::string& owner, const Fingerprint& job) const {

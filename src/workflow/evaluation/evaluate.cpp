@@ -1,11 +1,214 @@
 #include "workflow/evaluation/evaluate.hpp"
 
+#include "core/text.hpp"
+#include "core/timing.hpp"
+#include "parallel/progress.hpp"
+#include "parallel/scheduler.hpp"
+#include "storage/result_file.hpp"
+#include "workflow/evaluation/curves.hpp"
+#include "workflow/evaluation/evaluator.hpp"
+
 namespace pansurv {
+namespace {
 
-std::vector<SectionKind> evaluation_sections() { return {}; }
+/// Starts the names of the work files. No model's name has a dot.
+const std::string work_owner = "evaluation.job";
 
-std::vector<AnnotationRequest> evaluation_annotations(const Study& /*study*/) { return {}; }
+/// Some outcomes of one model.
+struct EvaluationJob {
+  const StoredPredictions* model;
+  Range outcomes;
+  std::filesystem::path path;
+};
 
-void update_evaluation(const Workspace& /*workspace*/, const std::vector<Fingerprint>& /*predictions*/) {}
+/// Of everything but the predictions and the outcomes that decides a job's findings.
+Fingerprint evaluation_settings(const Workspace& workspace, const TestSet& test) {
+  EvaluateOptions options = workspace.study.evaluate;
+  options.reference.clear();
+  Fingerprint digest = build_fingerprint().add(resolved_options(options)).add(workspace.study.time.ties);
+  digest.add(workspace.split.fingerprint()).add(workspace.cohort.demography_checksum());
+  for (const Index column : test.adjusted_for) digest.add(workspace.cohort.columns()[column].checksum);
+  for (const Subset& subset : test.subsets) {
+    digest.add(subset.name)
+        .add(subset.skip_years)
+        .add(std::vector<std::uint8_t>(subset.members.begin(), subset.members.end()));
+  }
+  return digest;
+}
+
+/// The jobs do not depend on the ranks, so that a run can be resumed on any number of them.
+std::vector<EvaluationJob> plan_jobs(const Workspace& workspace, const TestSet& test,
+                                     const std::vector<StoredPredictions>& models,
+                                     const StoredPredictions* reference, const Fingerprint& settings) {
+  std::vector<EvaluationJob> jobs;
+  for (const StoredPredictions& model : models) {
+    Fingerprint digest = Fingerprint(settings).add(model.name()).add(model.fingerprint());
+    if (reference != nullptr && reference != &model) digest.add(reference->fingerprint());
+    const Index cells = std::ssize(test.rows) * (1 + std::ssize(workspace.study.evaluate.horizons));
+    const Index most = std::clamp<Index>((Index{1} << 23) / cells, 1, 64);
+    const Index outcomes = std::ssize(model.outcomes());
+    for_blocks(outcomes, std::min(most, divide_up(outcomes, 8)), [&](Range part) {
+      jobs.push_back({&model, part, workspace.work_path(work_owner, Fingerprint(digest).add(part.begin))});
+    });
+  }
+  return jobs;
+}
+
+void run_pending(const Workspace& workspace, const TestSet& test, const std::vector<EvaluationJob>& jobs,
+                 const StoredPredictions* reference) {
+  const Communicator& world = workspace.world;
+  std::vector<Index> pending;
+  const Range mine = world.share(std::ssize(jobs));
+  for (Index job = mine.begin; job < mine.end; ++job) {
+    if (!load_archive(jobs[job].path)) pending.push_back(job);
+  }
+  pending = world.gather_all(pending);
+  if (pending.empty()) return;
+
+  const int resamples = workspace.study.evaluate.bootstrap;
+  const int groups =
+      workspace.groups_for(std::ssize(jobs), Bootstrap::bytes(std::ssize(test.rows), resamples));
+  say(world, "evaluation: {} participants, {} resamples; {} of {} jobs to do, in {} group(s) of {} rank(s)",
+      test.rows.size(), resamples, pending.size(), jobs.size(), groups, world.size() / groups);
+  std::optional<Evaluator> evaluator;
+  world.agree([&] { evaluator.emplace(workspace, test); });
+  run_jobs(world, groups, std::ssize(pending), "evaluation", [&](const Communicator& group, Index turn) {
+    const EvaluationJob& job = jobs[pending[turn]];
+    const Archive findings =
+        evaluator->evaluate(group, *job.model, job.model == reference ? nullptr : reference, job.outcomes);
+    group.on_root([&] { save_archive(job.path, findings, workspace.provenance); });
+  });
+}
+
+std::vector<Evaluation> collect(const Workspace& workspace, const TestSet& test,
+                                const std::vector<StoredPredictions>& models,
+                                const std::vector<EvaluationJob>& jobs) {
+  const EvaluateOptions& options = workspace.study.evaluate;
+  std::vector<Evaluation> evaluations;
+  for (const StoredPredictions& model : models) {
+    Findings joined_jobs;
+    for (const EvaluationJob& job : jobs) {
+      if (job.model != &model) continue;
+      const std::optional<Archive> found = load_archive(job.path);
+      if (!found) fail("{}: was removed or damaged during the run; run again", job.path.string());
+      joined_jobs.append(*found);
+    }
+    std::vector<Outcome> outcomes;
+    for (const Index k : model.outcomes()) outcomes.push_back(workspace.cohort.outcomes()[k]);
+    Archive all = joined_jobs.archive();
+    for (std::size_t s = 0; s < test.subsets.size(); ++s) {
+      evaluations.push_back({model.name(), test.subsets[s].name, options.scale_for(model.scale()), outcomes,
+                             all.take(std::to_string(s))});
+      if (options.wants(Statistic::tertiles))
+        evaluations.back().findings.put("tertiles/years", test.curve_years);
+    }
+  }
+  return evaluations;
+}
+
+/// One model's group of evaluation.h5, or that of one of its subsets.
+Archive as_published(const Evaluation& evaluation, const EvaluateOptions& options) {
+  Archive group = evaluation.findings;
+  std::vector<std::string> names;
+  for (const Outcome& outcome : evaluation.outcomes) names.push_back(outcome.name);
+  group.put("outcomes", names);
+  group.put_scalar("scale", std::string(name_of(evaluation.scale)));
+  group.put_scalar("resamples", options.bootstrap);
+  group.put("reasons", std::vector<std::string>(reason_texts.begin(), reason_texts.end()));
+  if (group.has("c_index_difference")) group.put_scalar("reference", options.reference);
+  if (options.wants(Statistic::horizons)) {
+    group.put("horizons", options.horizons);
+    group.put("thresholds", options.thresholds);
+  }
+  Archive placed;
+  placed.insert(
+      evaluation.model + (evaluation.subset == whole_test_set ? "" : "/subsets/" + evaluation.subset),
+      std::move(group));
+  return placed;
+}
+
+/// Results of an earlier study in this folder would pass for this one's.
+void evaluate_nothing(const Workspace& workspace, std::string_view why) {
+  workspace.world.on_root([&] {
+    std::filesystem::remove(workspace.output() / "evaluation.h5");
+    write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, {});
+  });
+  workspace.keep_only(work_owner, {});
+  say(workspace.world, "evaluation: nothing was evaluated, since {}", why);
+}
+
+}  // namespace
+
+std::vector<SectionKind> evaluation_sections() {
+  return {
+      section_kind<EvaluateOptions>("evaluate",
+                                    "Absolute risk, and how the models are judged on test participants."),
+      section_kind<SubsetOptions>("subset.NAME", "A named part of the test set that is evaluated too."),
+      section_kind<PredictOptions>("predict", "Applies stored models to everyone in this study's tables.")};
+}
+
+std::vector<AnnotationRequest> evaluation_annotations(const Study& study) {
+  using enum AnnotationRequest::Use;
+  std::vector<AnnotationRequest> requests;
+  const Section evaluate = study.file.single("evaluate");
+  for (const std::string& column : study.evaluate.adjust)
+    requests.push_back({column, comparison, evaluate.where("adjust")});
+  for (const std::string& column : study.evaluate.by)
+    requests.push_back({column, comparison, evaluate.where("by")});
+  for (const Section& section : study.file.all("subset")) {
+    const std::string where = section.where("where");
+    for (const Condition& condition : parse_conditions(read_options<SubsetOptions>(section).where, where)) {
+      requests.push_back({condition.column, comparison, where});
+    }
+  }
+  return requests;
+}
+
+void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint>& predictions) {
+  const Communicator& world = workspace.world;
+  const EvaluateOptions& options = workspace.study.evaluate;
+  const double start = seconds_elapsed();
+  if (workspace.split.test().empty())
+    return evaluate_nothing(workspace, "the study has no test participants");
+  std::vector<StoredPredictions> models;
+  world.agree([&] {
+    for (std::size_t m = 0; m < predictions.size(); ++m) {
+      StoredPredictions model(workspace, workspace.study.models[m].name(), predictions[m]);
+      if (model.outcomes_absent() > 0) {
+        say(world, "model {}: {} of its outcomes are not in this cohort", model.name(),
+            model.outcomes_absent());
+      }
+      if (!model.outcomes().empty()) models.push_back(std::move(model));
+    }
+  });
+  if (models.empty()) return evaluate_nothing(workspace, "this cohort has none of the models' outcomes");
+  const auto named = std::ranges::find(models, options.reference, &StoredPredictions::name);
+  const StoredPredictions* const reference = named != models.end() ? &*named : nullptr;
+
+  const TestSet test(workspace);
+  const Fingerprint settings = evaluation_settings(workspace, test);
+  const std::vector<EvaluationJob> jobs = plan_jobs(workspace, test, models, reference, settings);
+  run_pending(workspace, test, jobs, reference);
+
+  std::vector<Evaluation> evaluations;
+  world.on_root([&] { evaluations = collect(workspace, test, models, jobs); });
+  Fingerprint fingerprint = Fingerprint(settings).add(options.reference);
+  std::vector<std::filesystem::path> kept;
+  for (const EvaluationJob& job : jobs) fingerprint.add(kept.emplace_back(job.path).filename().string());
+  const std::filesystem::path path = workspace.output() / "evaluation.h5";
+  const bool current = is_current(world, path, fingerprint);
+  if (!current) {
+    Archive published;
+    for (const Evaluation& evaluation : evaluations) published.insert("", as_published(evaluation, options));
+    ResultFile file(world, path, Audience::anyone);
+    file.write(published);
+    file.publish(workspace.provenance, fingerprint);
+  }
+  world.on_root([&] { write_evaluation_tables(workspace.output() / "tables", options, evaluations); });
+  workspace.keep_only(work_owner, kept);
+  say(world, "evaluation: {}",
+      current ? "up to date" : "done in " + describe_seconds(seconds_elapsed() - start));
+  say_line(world, describe_evaluation(options, evaluations));
+}
 
 }  // namespace pansurv

@@ -29,7 +29,7 @@ inline std::vector<Copies> weights_for(std::size_t people, Index block = 0) {
 }
 
 /// The resample in one lane, written out as repeated rows.
-inline std::vector<Subject> repeated(const std::vector<Subject>& subjects, Weights weights, int lane) {
+inline std::vector<Subject> repeated(const std::vector<Subject>& subjects, DrawWeights weights, int lane) {
   std::vector<Subject> rows;
   for (Subject s : subjects) {
     for (int copies = weights[s.person][lane]; copies > 0; --copies) {

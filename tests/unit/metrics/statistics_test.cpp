@@ -22,7 +22,7 @@ std::vector<Subject> from_baseline(const std::vector<Tick>& times, const std::ve
   return subjects;
 }
 
-double uno_c(const std::vector<Subject>& subjects, Tick limit, Weights weights = Weights::once(),
+double uno_c(const std::vector<Subject>& subjects, Tick limit, DrawWeights weights = DrawWeights::once(),
              int lane = 0) {
   const Concordance pairs(subjects);
   return pairs.count(weights, UnoWeights(subjects, pairs)(weights, limit).data())[lane].c_index();
@@ -45,7 +45,8 @@ TEST(UnoC, GivesNoWeightToATimeAfterWhichNobodyIsFollowed) {
 TEST(Horizon, DeathCompetesInRiskAndNetBenefit) {
   const auto subjects = from_baseline({1, 2, 3, 4}, {death, death, event, censored}, {0.2, 0.2, 0.2, 0.2});
   const std::vector<double> thresholds = {0, 0.2, 0.21};
-  const HorizonScores s = HorizonSample(subjects, 3).scores(Weights::once(), std::array{0.2}, thresholds)[0];
+  const HorizonScores s =
+      HorizonSample(subjects, 3).scores(DrawWeights::once(), std::array{0.2}, thresholds)[0];
   EXPECT_DOUBLE_EQ(s.observed, 0.25);
   // A risk at the threshold is positive, so at 0.2 the model treats everyone.
   EXPECT_THAT(s.net_benefit, testing::Pointwise(testing::DoubleNear(1e-15), {0.25, 0.0625, 0.0}));
@@ -60,7 +61,7 @@ TEST(Horizon, SaysNothingPastTheLastExit) {
   const auto subjects = from_baseline({1, 2}, {event, censored}, {0.3, 0.1});
   const HorizonSample sample(subjects, 3);
   EXPECT_FALSE(sample.reaches_horizon());
-  EXPECT_TRUE(std::isnan(sample.scores(Weights::once(), std::array{0.2}, {})[0].brier));
+  EXPECT_TRUE(std::isnan(sample.scores(DrawWeights::once(), std::array{0.2}, {})[0].brier));
   EXPECT_TRUE(std::isnan(incidence_curve(subjects, {3})[0].incidence.value));
 }
 
@@ -72,7 +73,7 @@ TEST(Horizon, TheCutoffSeparatesWhatCanBeSeparated) {
 TEST(Horizon, TheAucStaysWithinFolds) {
   const auto subjects = from_baseline({1, 9, 1, 9}, {event, censored, event, censored}, {0.9, 0.8, 0.2, 0.1});
   const HorizonSample sample(subjects, 5, std::array{0, 0, 1, 1});
-  const HorizonScores s = sample.scores(Weights::once(), std::array{0.85, 0.15}, {})[0];
+  const HorizonScores s = sample.scores(DrawWeights::once(), std::array{0.85, 0.15}, {})[0];
   EXPECT_EQ(s.auc, 1);
   EXPECT_EQ(s.sensitivity + s.specificity, 2);
 }
@@ -87,7 +88,7 @@ TEST(Resampling, WeightsEqualRepeatedRows) {
     RC_ASSERT(same_number(uno_c(subjects, 7, weights, lane), uno_c(rows, 7)));
     const std::array cutoff{0.5}, threshold{0.3};
     const HorizonScores a = HorizonSample(subjects, 6).scores(weights, cutoff, threshold)[lane];
-    const HorizonScores b = HorizonSample(rows, 6).scores(Weights::once(), cutoff, threshold)[0];
+    const HorizonScores b = HorizonSample(rows, 6).scores(DrawWeights::once(), cutoff, threshold)[0];
     for (const auto score :
          {&HorizonScores::observed, &HorizonScores::expected, &HorizonScores::auc, &HorizonScores::brier,
           &HorizonScores::sensitivity, &HorizonScores::specificity}) {
@@ -102,7 +103,7 @@ TEST(Resampling, OneNewtonStepTracksARefittedCalibrationSlope) {
   auto subjects = random_subjects(5, 3000, 100, 1000, false);
   for (Subject& s : subjects) s.score = s.ending == event ? std::sqrt(s.score) : s.score;
   const auto weights = weights_for(subjects.size());
-  const auto slopes = [](const std::vector<Subject>& rows, Weights w) {
+  const auto slopes = [](const std::vector<Subject>& rows, DrawWeights w) {
     HorizonSample sample(rows, 60);
     sample.fit_calibration_slope();
     return sample.scores(w, std::array{0.5}, {});
@@ -110,7 +111,8 @@ TEST(Resampling, OneNewtonStepTracksARefittedCalibrationSlope) {
   const std::vector<HorizonScores> stepped = slopes(subjects, weights);
   double spread = 0, error = 0;
   for (int lane = 1; lane <= 10; ++lane) {
-    const double refitted = slopes(repeated(subjects, weights, lane), Weights::once())[0].calibration_slope;
+    const double refitted =
+        slopes(repeated(subjects, weights, lane), DrawWeights::once())[0].calibration_slope;
     spread += std::abs(refitted - stepped[0].calibration_slope);
     error += std::abs(refitted - stepped[lane].calibration_slope);
   }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/arrays.hpp"
+#include "workflow/evaluation/measures.hpp"
+#include "workflow/evaluation/stored_predictions.hpp"
+#include "workflow/evaluation/tables.hpp"
+#include "workflow/evaluation/test_set.hpp"
+
+namespace pansurv {
+
+/// Does the evaluation's jobs on one rank, and keeps what they share.
+class Evaluator {
+ public:
+  /// Not collective.
+  Evaluator(const Workspace& workspace, const TestSet& test);
+
+  /// The findings for a range of the model's outcomes, with each subset's under its number. `reference` may
+  /// be null. Collective over `group`; the root has them all.
+  Archive evaluate(const Communicator& group, const StoredPredictions& model,
+                   const StoredPredictions* reference, Range part);
+
+ private:
+  void compare(const Communicator& group, const Followed& people, Index outcome, const Measures& measures,
+               OutcomePredictions own, OutcomePredictions reference, Findings& findings);
+  void add_curves(const Followed& people, Index outcome, const OutcomePredictions& predictions,
+                  Findings& findings) const;
+
+  const Workspace* workspace_;
+  const EvaluateOptions* options_;
+  const TestSet* test_;
+  Bootstrap bootstrap_;
+  Matrix<double> adjustments_;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "survival/subjects.hpp"
+
+namespace pansurv {
+
+/// What one model says of one outcome, for every evaluated person. NaN leaves a person out.
+struct OutcomePredictions {
+  std::vector<double> ranking;               ///< the score, or on another scale than the model's a risk
+  std::vector<std::vector<double>> risks;    ///< by horizon
+  std::vector<std::vector<double>> cutoffs;  ///< by horizon and fold
+
+  /// Leaves out those whom `other` leaves out, and says whether that changed anything.
+  bool restrict_to(const OutcomePredictions& other);
+};
+
+/// The evaluated people as one subset sees them, with their follow-up for some outcomes.
+class Followed {
+ public:
+  /// `folds` numbers the fit that scored each person, and `members` says who is in the subset; both must
+  /// outlive this. With `death_competes`, a death that ends follow-up is told from censoring.
+  Followed(FollowUp follow_up, TimeScale scale, std::span<const int> folds, const std::vector<bool>& members,
+           double skip_years, bool death_competes);
+
+  const FollowUp& follow_up() const { return follow_up_; }
+  std::span<const int> folds() const { return folds_; }
+  bool skips_early_events() const { return skips_early_events_; }
+  const Timeline& on_scale() const { return on_scale_; }
+
+  /// The members at risk, on the scale of the evaluation.
+  std::vector<Subject> ranked(Index outcome, const std::vector<double>& scores) const;
+  /// The same on time since baseline, and with deaths.
+  std::vector<Subject> since_baseline(Index outcome, const std::vector<double>& scores) const;
+  /// On time since baseline.
+  Tick tick_after(double years) const;
+
+  std::vector<std::vector<Subject>> by_fold(std::vector<Subject> subjects) const;
+
+ private:
+  const Timeline& baseline_timeline() const { return since_baseline_ ? *since_baseline_ : on_scale_; }
+  std::vector<Subject> members_of(const Timeline& timeline, Index outcome,
+                                  const std::vector<double>& scores) const;
+
+  FollowUp follow_up_;
+  std::span<const int> folds_;
+  const std::vector<bool>* members_;
+  bool skips_early_events_;
+  bool death_competes_;
+  Timeline on_scale_;
+  std::optional<Timeline> since_baseline_;  ///< if that is not the scale
+};
+
+Index count_events(std::span<const Subject> subjects);
+
+}  // namespace pansurv

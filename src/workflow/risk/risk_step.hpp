@@ -1,0 +1,19 @@
+#pragma once
+
+#include "workflow/workspace.hpp"
+
+namespace pansurv {
+
+/// Where the baseline hazards of the fit without `fold` are kept. Those of the model itself lie beside it.
+std::filesystem::path risk_path(const Workspace& workspace, const std::string& model, int fold);
+
+/// With horizons, brings each fit's baseline hazards, cut-offs and basis risks up to date. They are a step of
+/// their own so that new horizons need no new fit. Returns `model`, the model's fingerprint, with theirs
+/// added. Collective.
+Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const Fingerprint& model);
+
+/// Writes basis_risk.csv and risk_by_age.csv, or removes them from a study without personal measures.
+/// Collective.
+void write_risk_tables(const Workspace& workspace);
+
+}  // namespace pansurv

@@ -1,0 +1,230 @@
+"""Absolute risk, the personal measures, and predictions for new people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from evaluation_support import MGUS, NAFLD, datasets, export_cohorts, follow_up, run_r, table, write_study
+
+LEAN = "[evaluate]\nbootstrap = 0\nstatistics = c_index\n"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = export_cohorts(tmp_path_factory.mktemp("risk"))
+    d = pd.read_csv(folder / "mgus2.csv").dropna(subset=["hgb", "mspike"])
+    d["set"] = np.where(d.id % 10 == 0, "test", "train")
+    d.to_csv(folder / "mgus2.csv", index=False)
+    # Follow-up that ends at progression, so that the hazard of death is exactly the cause-specific one.
+    d.assign(futime=d.ptime, death=d.death * (1 - d.pstat)).to_csv(folder / "first.csv", index=False)
+    return folder
+
+
+def r_risks(scale, formula, fit_options, state, folder, file):
+    """The test people's risks at 5 and 10 years by survfit, whose start.time excludes a time's own events."""
+    return run_r(
+        f"d <- read.csv('{file}'); d$origin <- {12 * (scale == 'age')} * d$age; d$exit <- d$origin + d$ptime;"
+        "d$state <- factor(ifelse(d$pstat == 1, 1, 2 * d$death), 0:2); train <- subset(d, set == 'train');"
+        f"fit <- coxph({formula}, train, {fit_options}, eps = 1e-11); test <- subset(d, set == 'test')[1:12, ];"
+        "for (i in 1:12) { from <- test$origin[i]; s <- summary(survfit(fit, test[i, ], start.time = from + 0.5,"
+        f" se.fit = FALSE), times = from + c(60, 120), extend = TRUE); cat(sprintf('%.15g ', {state})) }}",
+        folder,
+    ).reshape(12, 2)
+
+
+@pytest.mark.parametrize("scale, outcomes, ranks", [("followup", "pcm", 1), ("age", "pcm death", 3)])
+def test_risk_with_competing_death_agrees_with_r(folder, pansurv, scale, outcomes, ranks):
+    text = (
+        MGUS.replace("mgus2", "first")
+        + f"[split]\ncolumn = set\n[model.m]\ntype = cox\noutcomes = {outcomes}\n"
+    )
+    study = write_study(folder, "competing", text + LEAN + "horizons = 5 10\n")
+    pansurv("fit", study, f"--time.scale={scale}", "--time.ties=breslow", ranks=ranks)
+    predicted = datasets(folder / "competing" / "predictions" / "m.h5")
+    ours = predicted["risk"][:12, list(predicted["outcomes"]).index("pcm")]
+    formula = "Surv(origin, exit, state) ~ age + sex + hgb + mspike"
+    expected = r_risks(
+        scale, formula, "id = id, ties = 'breslow'", "matrix(s$pstate, 2)[, 2]", folder, "first.csv"
+    )
+    known = ~np.isnan(ours)
+    assert known.sum() >= 22
+    np.testing.assert_allclose(ours[known], expected[known], rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", ["followup", "age"])
+def test_one_minus_survival_agrees_with_r_in_strata(folder, pansurv, scale):
+    text = (
+        MGUS.replace("age sex hgb", "hgb")
+        + "[split]\ncolumn = set\n[model.m]\ntype = cox\noutcomes = pcm\nstrata = sex\n"
+    )
+    study = write_study(folder, "net", text + LEAN + "horizons = 5 10\ndeath = censors\n")
+    pansurv("fit", study, f"--time.scale={scale}", ranks=2)
+    ours = datasets(folder / "net" / "predictions" / "m.h5")["risk"][:12, 0]
+    formula = "Surv(origin, exit, pstat) ~ hgb + mspike + strata(sex)"
+    expected = r_risks(scale, formula, "ties = 'efron'", "1 - s$surv", folder, "mgus2.csv")
+    known = ~np.isnan(ours)
+    assert known.sum() >= 22
+    np.testing.assert_allclose(ours[known], expected[known], rtol=1e-6)
+
+
+def true_risks(cohort, rows, years):
+    """[people, outcomes] by the midpoint rule, from the hazards that the simulation drew from."""
+    steps = 50
+    risk, free = 0, 1
+    death = list(cohort["outcomes/name"]).index("death")
+    at_sixty = cohort["truth/log_rate"] + cohort["truth/pathways"][rows] @ cohort["truth/loadings"]
+    for step in range(steps):
+        age = cohort["participants/age"][rows, None] + (step + 0.5) * years / steps
+        own = np.exp(at_sixty + cohort["truth/age_slope"] * (age - 60)) * years / steps
+        both = own + own[:, [death]] * (np.arange(own.shape[1]) != death)
+        risk, free = risk - free * own / both * np.expm1(-both), free * np.exp(-both)
+    return risk
+
+
+@pytest.mark.parametrize("scale", ["followup", "age"])
+def test_risks_match_the_true_risks_of_a_simulation(tmp_path, pansurv, scale):
+    text = (
+        "[simulate]\nparticipants = 80000\nfeatures = 6\ncausal = 4\ndiseases = 3\nrarest = 0.15\ncommonest = 0.3\n"
+        f"missing = 0\n[time]\nscale = {scale}\n[split]\nfractions = .5 .35 .15\n[model.cox]\ntype = cox\n"
+        "[model.deepsurv]\ntype = deepsurv\nhidden = 16\nepochs = 4\n[model.fcnn]\ntype = fcnn\nhidden = 16\nepochs = 4\n"
+        "[evaluate]\nbootstrap = 0\nstatistics = horizons\nhorizons = 10\n"
+    )
+    pansurv("run", write_study(tmp_path, "out", text))
+    cohort = datasets(tmp_path / "out" / "cohort.h5")
+    truth = true_risks(cohort, datasets(tmp_path / "out" / "predictions" / "cox.h5")["row"], 10)
+    for model in ("cox", "deepsurv", "fcnn"):
+        risk = datasets(tmp_path / "out" / "predictions" / f"{model}.h5")["risk"][:, :, 0]
+        ratios = np.nansum(truth + 0 * risk, axis=0) / np.nansum(risk, axis=0)
+        np.testing.assert_allclose(ratios, 1, atol=0.05, err_msg=model)
+
+
+@pytest.fixture(scope="module")
+def fitted(folder, pansurv):
+    """NAFLD with everyone's set in a column, and the test people alone in tables of their own."""
+    people = pd.read_csv(folder / "nafld1.csv")
+    people["set"] = np.select([people.id % 5 == 0, people.id % 5 == 1], ["test", "validation"], "train")
+    people["site"] = people.id % 3
+    people.to_csv(folder / "nafld1.csv", index=False)
+    people[people.set == "test"].to_csv(folder / "external.csv", index=False)
+    text = NAFLD.replace("bmi", "bmi site\ncategorical = site") + (
+        "[split]\ncolumn = set\n[model.cox]\ntype = cox\noutcomes = stroke diabetes MI\n"
+        "[model.net]\ntype = fcnn\nhidden = 8\nepochs = 3\n"
+        "[evaluate]\nbootstrap = 50\nhorizons = 5 10\npersonal = true\n"
+    )
+    pansurv("run", write_study(folder, "fitted", text))
+    return folder / "fitted"
+
+
+def test_risk_is_nan_for_those_not_at_risk(folder, fitted):
+    predicted = datasets(fitted / "predictions" / "cox.h5")
+    k = list(predicted["outcomes"]).index("diabetes")
+    at_risk = np.isin(predicted["id"].astype(int), follow_up(folder, "nafld", "diabetes").index)
+    np.testing.assert_array_equal(~np.isnan(predicted["risk"][:, k, 0]), at_risk)
+    assert predicted["not_at_risk"][k] == np.sum(~at_risk) > 0
+
+
+def predict_study(folder, name, file, more=""):
+    text = f"[participants]\nfile = {file}\nid = id\nage = age\nsex = male\n{more}[predict]\nmodels = fitted/models\n"
+    return write_study(folder, name, text)
+
+
+def test_personal_measures_and_cutoffs_come_from_the_validation_people(folder, fitted, pansurv):
+    pansurv("predict", predict_study(folder, "everyone", "nafld1.csv"))
+    everyone = datasets(folder / "everyone" / "predictions" / "cox.h5")
+    k = list(everyone["outcomes"]).index("stroke")
+    d = follow_up(folder, "nafld", "stroke").join(
+        pd.DataFrame(
+            {"risk": everyone["risk"][:, k, 1], "score": everyone["score"][:, k]}, everyone["id"].astype(int)
+        )
+    )
+    d["band"] = np.digitize(d.age, [40, 50, 60, 70])
+    bands = d[d.set == "validation"].groupby("band")
+    basis = table(fitted, "basis_risk").query("model == 'cox' and outcome == 'stroke' and horizon == 10")
+    np.testing.assert_allclose(basis.basis_risk, bands.risk.mean())
+    by_age = table(fitted, "risk_by_age").query("model == 'cox' and horizon == 10")
+    of_all = table(fitted, "basis_risk").query("model == 'cox' and horizon == 10")
+    np.testing.assert_allclose(by_age.summed_risk, of_all.groupby("age_band", sort=False).basis_risk.sum())
+
+    held_out = datasets(fitted / "predictions" / "cox.h5")
+    test = d[d.set == "test"]
+    place = pd.Index(held_out["id"].astype(int)).get_indexer(test.index)
+    mean, low, high = (
+        values[test.band].to_numpy()
+        for values in (bands.risk.mean(), bands.risk.quantile(0.33), bands.risk.quantile(0.66))
+    )
+    np.testing.assert_allclose(held_out["relative_absolute_risk"][place, k, 1], test.risk / mean, rtol=1e-6)
+    np.testing.assert_allclose(held_out["excess_absolute_risk"][place, k, 1], test.risk - mean, atol=1e-7)
+    relative = np.exp(test.score - bands.score.mean()[test.band].to_numpy())
+    np.testing.assert_allclose(held_out["relative_risk"][place, k], relative, rtol=1e-6)
+    np.testing.assert_array_equal(
+        held_out["risk_band"][place, k, 1], 1 + (test.risk > low) + (test.risk > high)
+    )
+    ranks = pd.DataFrame(held_out["risk"][:, :, 1]).rank(axis=1, ascending=False).fillna(0)
+    np.testing.assert_array_equal(held_out["risk_rank"][:, :, 1], ranks)
+
+    d[d.set == "validation"].to_csv(folder / "validation.csv", float_format="%.17g")
+    (cutoff,) = run_r(
+        "d <- read.csv('validation.csv'); h <- 3652.5; g <- survfit(Surv(time - 0.1 * (status > 0), status == 0) ~ 1, d);"
+        "g <- stepfun(g$time, c(1, g$surv)); w <- (d$time > h | d$status > 0) / g(pmin(d$time - 0.05, h));"
+        "y <- d$status == 1 & d$time <= h; cuts <- sort(d$risk[y], TRUE);"
+        "j <- sapply(cuts, function(x) weighted.mean(d$risk >= x, w * y) - weighted.mean(d$risk >= x, w * !y));"
+        "cat(sprintf('%.17g', cuts[which.max(j)]))",
+        folder,
+    )
+    assert held_out["cutoffs"][0, k, 1] == pytest.approx(cutoff, rel=1e-12)
+
+
+def test_an_external_cohort_gets_the_same_predictions_and_evaluation(folder, fitted, pansurv):
+    more = "end = futime\ndied = status\n" + NAFLD[NAFLD.index("[events") :] + "[evaluate]\nbootstrap = 50\n"
+    pansurv("evaluate", predict_study(folder, "external", "external.csv", more), ranks=2)
+    for model in ("cox", "net"):
+        ours, expected = (
+            datasets(output / "predictions" / f"{model}.h5") for output in (folder / "external", fitted)
+        )
+        for name in ("id", "score", "risk", "horizons"):
+            np.testing.assert_array_equal(ours[name], expected[name], err_msg=name)
+    pd.testing.assert_frame_equal(table(folder / "external", "metrics"), table(fitted, "metrics"))
+
+
+def test_columns_may_come_in_any_order_and_an_unseen_category_is_counted(folder, fitted, pansurv):
+    new = pd.read_csv(folder / "external.csv")[["site", "bmi", "male", "id", "age"]].head(2)
+    new.loc[1, "site"] = 9
+    new.to_csv(folder / "new.csv", index=False)
+    study = predict_study(folder, "new", "new.csv")
+    assert (
+        "category that training never saw"
+        in pansurv("predict", study, "--evaluate.horizons=3 100", ranks=3).stdout
+    )
+    ours = datasets(folder / "new" / "predictions" / "cox.h5")
+    np.testing.assert_array_equal(ours["score"][0], datasets(fitted / "predictions" / "cox.h5")["score"][0])
+    assert ours["unseen_levels"] == 1
+    assert (ours["risk"][:, :, 0] > 0).all() and np.isnan(ours["risk"][:, :, 1]).all()
+    np.testing.assert_array_equal(ours["beyond_data"], [[0, 2]] * 3)
+    assert "nothing was evaluated" in pansurv("run", study).stdout
+
+
+def test_predict_refuses_what_it_cannot_do(folder, fitted, pansurv):
+    pd.read_csv(folder / "external.csv").drop(columns="bmi").to_csv(folder / "short.csv", index=False)
+    error = pansurv("predict", predict_study(folder, "short", "short.csv"), ranks=2, status=2).stderr
+    assert error.count("pansurv: error") == 1 and "'bmi'" in error
+    study = predict_study(folder, "refused", "external.csv")
+    assert "another `output`" in pansurv("predict", study, f"--output={fitted}", status=2).stderr
+    assert (
+        "holds no models"
+        in pansurv("predict", study, f"--predict.models={fitted / 'tables'}", status=2).stderr
+    )
+    other_horizon = ["--evaluate.horizons=3", "--evaluate.personal=true"]
+    assert "the same horizons" in pansurv("predict", study, *other_horizon, status=2).stderr
+
+
+def test_new_horizons_need_no_new_fit_and_stale_hazards_are_not_used(folder, pansurv):
+    study = write_study(folder, "stale", MGUS + "[model.m]\ntype = cox\n")
+    pansurv("fit", study)
+    assert not (folder / "stale" / "models" / "risk").exists()
+    assert "model m: up to date" in pansurv("fit", study, "--evaluate.horizons=5").stdout
+    pansurv("fit", study, "--model.m.ridge=3")
+    elsewhere = [f"--predict.models={folder / 'stale'}", f"--output={folder / 'elsewhere'}"]
+    assert (
+        "evaluate.horizons" in pansurv("predict", study, *elsewhere, "--evaluate.horizons=5", status=2).stderr
+    )
+    pansurv("predict", study, *elsewhere)
+    assert "risk" not in datasets(folder / "elsewhere" / "predictions" / "m.h5")
