@@ -63,6 +63,40 @@ bool start_product(const Factor& left, const Factor& right, T* product) {
   return size > 0 && left.columns > 0;
 }
 
+constexpr int tile_rows = 6;
+
+/// A tile of a product, summed in registers.
+template <int Columns>
+void multiply_tile(const Factor& left, const Factor& right, Index row, Index column, double* product) {
+  using Line = Eigen::Array<double, Columns, 1>;
+  const Index row_step = left.is_transposed ? 1 : left.stride;
+  const Index depth_step = left.is_transposed ? left.stride : 1;
+  const double* a = static_cast<const double*>(left.values) + row * row_step;
+  const double* b = static_cast<const double*>(right.values) + column;
+  std::array<Line, tile_rows> sums;
+  sums.fill(Line::Zero());
+  for (Index k = 0; k < left.columns; ++k) {
+    const Line line = Line::Map(b + k * right.stride);
+#pragma GCC unroll 8
+    for (int i = 0; i < tile_rows; ++i) sums[i] += a[i * row_step + k * depth_step] * line;
+  }
+  for (int i = 0; i < tile_rows; ++i) Line::Map(product + (row + i) * right.columns + column) = sums[i];
+}
+
+/// For a narrow product, Eigen spends longer packing the left factor than multiplying.
+void multiply_narrow(const Factor& left, const Factor& right, double* product) {
+  const auto rows_from = [&](Index row) {
+    Index column = 0;
+    for (; column + 16 <= right.columns; column += 16) multiply_tile<16>(left, right, row, column, product);
+    if (column < right.columns) multiply_tile<8>(left, right, row, column, product);
+  };
+  // The last tile overlaps the one before, so that every row is summed by the same instructions.
+  const Index tiles = divide_up(left.rows, tile_rows);
+#pragma omp parallel for schedule(static)
+  for (Index tile = 0; tile < tiles - 1; ++tile) rows_from(tile * tile_rows);
+  rows_from(left.rows - tile_rows);
+}
+
 template <class Use>
 void with_eigen_map(const Factor& matrix, const Use& use) {
   using Map = Eigen::Map<const Matrix<double>, 0, Eigen::OuterStride<>>;
@@ -98,6 +132,10 @@ void multiply(const Factor& left, const Factor& right, float* product) {
 void multiply(const Factor& left, const Factor& right, double* product) {
   const Timed timed(Activity::products);
   if (!start_product(left, right, product)) return;
+  if (!right.is_transposed && right.columns % 8 == 0 && right.columns <= 128 && left.rows >= tile_rows) {
+    multiply_narrow(left, right, product);
+    return;
+  }
   with_eigen_map(left, [&](const auto& a) {
     with_eigen_map(right, [&](const auto& b) {
       Matrix<double>::Map(product, left.rows, right.columns).noalias() = a * b;

@@ -8,75 +8,78 @@
 
 namespace pansurv {
 
-BinaryObjective::BinaryObjective(Communicator comm, const FollowUp& training, const FollowUp& validation,
-                                 LabelRule rule)
-    : comm_(std::move(comm)),
-      training_(&training),
-      validation_(&validation),
-      rule_(rule),
-      runs_(class_runs(training.exit_class)) {}
-
-void BinaryObjective::fill_labels(const FollowUp& follow_up, Index person, Range outcomes, float* known,
-                                  float* events) const {
-  const double entry = follow_up.entry[person];
-  as_array(events, outcomes.size()).setZero();
-  for (const ClassRun& run : runs_) {
-    const Range part{std::max(run.outcomes.begin, outcomes.begin), std::min(run.outcomes.end, outcomes.end)};
-    if (part.size() <= 0) continue;
-    const Label label = rule_.of_usual(entry, follow_up.usual_exit(person, part.begin));
-    as_array(known + (part.begin - outcomes.begin), part.size()) = label == Label::masked ? 0.0F : 1.0F;
-  }
-  for (const Record& record : follow_up.records_of(person)) {
-    if (record.outcome < outcomes.begin || record.outcome >= outcomes.end) continue;
-    const Label label = rule_.of_record(entry, record);
-    known[record.outcome - outcomes.begin] = label == Label::masked ? 0 : 1;
-    events[record.outcome - outcomes.begin] = label == Label::event ? 1 : 0;
+BinaryObjective::Labels::Labels(const FollowUp& follow_up, LabelRule rule)
+    : masks(follow_up.exit_class), first_cell(follow_up.first_record) {
+  std::vector<char> controls(follow_up.classes);
+  for (Index i = 0; i < follow_up.people(); ++i) {
+    for (int c = 0; c < follow_up.classes; ++c) {
+      controls[c] =
+          rule.of_usual(follow_up.entry[i], follow_up.exit[i * follow_up.classes + c]) == Label::control ? 1
+                                                                                                         : 0;
+    }
+    mask_of.push_back(masks.number_of(controls));
+    for (const Record& record : follow_up.records_of(i)) {
+      cells.emplace_back(record.outcome, rule.of_record(follow_up.entry[i], record));
+    }
   }
 }
 
+BinaryObjective::BinaryObjective(Communicator comm, const FollowUp& training, const FollowUp& validation,
+                                 LabelRule rule)
+    : comm_(std::move(comm)),
+      outcomes_(training.outcomes()),
+      training_(training, rule),
+      validation_(validation, rule) {}
+
 std::vector<float> BinaryObjective::initial_scores() const {
-  const Index outcomes = training_->outcomes();
-  Matrix<float> labels(2, outcomes);
-  Matrix<double> counts = Matrix<double>::Zero(2, outcomes);
-  for (Index person = 0; person < training_->people(); ++person) {
-    fill_labels(*training_, person, {0, outcomes}, &labels(0, 0), &labels(1, 0));
-    std::transform(labels.data(), labels.data() + labels.size(), counts.data(), counts.data(),
-                   std::plus<double>());
+  std::vector<double> controls(outcomes_);
+  std::vector<double> events(outcomes_);
+  for (Index person = 0; person < training_.people(); ++person) {
+    const float* mask = training_.mask(person);
+    std::transform(controls.begin(), controls.end(), mask, controls.begin(), std::plus());
+    training_.for_cells(person, {0, outcomes_}, [&](Index k, Label label) {
+      controls[k] += (label == Label::control ? 1.0 : 0.0) - mask[k];
+      events[k] += label == Label::event ? 1 : 0;
+    });
   }
-  comm_.sum(counts.data(), counts.size());
-  std::vector<float> log_odds(outcomes);
-  for (Index k = 0; k < outcomes; ++k) {
-    log_odds[k] = static_cast<float>(std::log((counts(1, k) + 0.5) / (counts(0, k) - counts(1, k) + 0.5)));
-  }
+  comm_.sum(controls);
+  comm_.sum(events);
+  std::vector<float> log_odds(outcomes_);
+  for (Index k = 0; k < outcomes_; ++k)
+    log_odds[k] = static_cast<float>(std::log((events[k] + 0.5) / (controls[k] + 0.5)));
   return log_odds;
 }
 
 void BinaryObjective::differentiate(Index person, Range outcomes, float* scores) {
-  static thread_local Matrix<float> labels;
-  labels.resize(2, outcomes.size());
-  fill_labels(*training_, person, outcomes, labels.row(0).data(), labels.row(1).data());
+  static thread_local Eigen::ArrayXf chances;
   auto logits = as_array(scores, outcomes.size());
-  logits = labels.row(0).transpose().array() / (1 + (-logits).min(80.0F).exp()) -
-           labels.row(1).transpose().array();
+  chances = 1 / (1 + (-logits).min(80.0F).exp());
+  logits = as_array(training_.mask(person) + outcomes.begin, outcomes.size()) * chances;
+  training_.for_cells(person, outcomes, [&](Index j, Label label) {
+    logits[j] = label == Label::masked ? 0 : chances[j] - (label == Label::event ? 1.0F : 0.0F);
+  });
 }
 
 double BinaryObjective::validation_loss(const PanelScorer& score) {
   const Timed timed(Activity::loss);
-  const Index people = validation_->people();
+  const Index people = validation_.people();
   const Index widest = std::clamp<Index>((Index{1} << 21) / std::max<Index>(1, people) * 16, 16, 256);
   std::vector<double> totals(2);
   Matrix<float> logits;
-  for_blocks(validation_->outcomes(), widest, [&](Range outcomes) {
+  for_blocks(outcomes_, widest, [&](Range outcomes) {
     std::vector<Index> panel(outcomes.size());
     std::iota(panel.begin(), panel.end(), outcomes.begin);
     logits.resize(people, round_up(outcomes.size(), 16));
     score(panel, logits.data(), logits.cols());
     Eigen::ArrayXf known = Eigen::ArrayXf::Zero(logits.cols());
-    Eigen::ArrayXf events = known;
     for (Index person = 0; person < people; ++person) {
-      fill_labels(*validation_, person, outcomes, known.data(), events.data());
       const auto z = as_array(&logits(person, 0), logits.cols());
-      totals[0] += (known * (z.max(0.0F) + (-z.abs()).exp().log1p()) - events * z).sum();
+      std::copy_n(validation_.mask(person) + outcomes.begin, outcomes.size(), known.data());
+      validation_.for_cells(person, outcomes, [&](Index j, Label label) {
+        known[j] = label == Label::masked ? 0 : 1;
+        totals[0] -= label == Label::event ? z[j] : 0;
+      });
+      totals[0] += (known * (z.max(0.0F) + (-z.abs()).exp().log1p())).sum();
       totals[1] += known.sum();
     }
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "neural/class_masks.hpp"
 #include "neural/objective.hpp"
 #include "parallel/communicator.hpp"
 #include "survival/labels.hpp"
@@ -18,15 +19,30 @@ class BinaryObjective : public Objective {
   double validation_loss(const PanelScorer& score) override;
 
  private:
-  /// For a range of one person's outcomes, writes 1 to `known` unless masked, and 1 to `events` for an event.
-  void fill_labels(const FollowUp& follow_up, Index person, Range outcomes, float* known,
-                   float* events) const;
+  /// Some people's labels: a mask of those that are known controls, and the cells that differ from it.
+  struct Labels {
+    Labels(const FollowUp& follow_up, LabelRule rule);
+    Index people() const { return std::ssize(mask_of); }
+    const float* mask(Index person) const { return masks.row(mask_of[person]); }
+    /// Calls visit(outcome - outcomes.begin, label) for the person's cells among `outcomes`.
+    template <class Visit>
+    void for_cells(Index person, Range outcomes, const Visit& visit) const {
+      for (Index c = first_cell[person]; c < first_cell[person + 1]; ++c) {
+        const auto [outcome, label] = cells[c];
+        if (outcome >= outcomes.begin && outcome < outcomes.end) visit(outcome - outcomes.begin, label);
+      }
+    }
+
+    ClassMasks masks;
+    std::vector<int> mask_of;
+    std::vector<Index> first_cell;
+    std::vector<std::pair<int, Label>> cells;
+  };
 
   Communicator comm_;
-  const FollowUp* training_;
-  const FollowUp* validation_;
-  LabelRule rule_;
-  std::vector<ClassRun> runs_;
+  Index outcomes_;
+  Labels training_;
+  Labels validation_;
 };
 
 }  // namespace pansurv

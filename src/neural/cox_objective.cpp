@@ -12,34 +12,13 @@ CoxObjective::CoxObjective(const Communicator& comm, const Timeline& training, c
                            Ties ties)
     : comm_(comm),
       outcomes_(training.outcomes()),
-      runs_(class_runs(training.exit_class)),
+      masks_(training.exit_class),
       first_exception_(training.people() + 1),
       validation_(comm, validation, ties) {
   const Timed timed(Activity::loss);
   place_knots(training);
-  const auto positions = [&](const std::vector<Tick>& ticks) {
-    std::vector<Position> placed(ticks.size());
-    std::ranges::transform(ticks, placed.begin(), [&](Tick tick) { return position_of(tick); });
-    return placed;
-  };
-  entries_ = positions(training.entry);
-  std::ranges::transform(training.exits, std::back_inserter(exits_), positions);
-
-  for (const auto& of_outcome : training.exceptions) {
-    for (const Timeline::Exception& e : of_outcome) ++first_exception_[e.person + 1];
-  }
-  std::partial_sum(first_exception_.begin(), first_exception_.end(), first_exception_.begin());
-  exceptions_.resize(first_exception_.back());
-  std::vector<Index> next = first_exception_;
-  events_.setZero(std::ssize(knots_) - 1, outcomes_);
-  for (int k = 0; k < outcomes_; ++k) {
-    for (const Timeline::Exception& e : training.exceptions[k]) {
-      const Position exit = position_of(e.exit);
-      exceptions_[next[e.person]++] = {k, e.event, exit};
-      if (e.event) events_(exit.knot, k) += 1;
-    }
-  }
-  comm.sum(events_.data(), events_.size());
+  list_spells(training);
+  list_exceptions(training);
 
   // The first epoch's hazards are those of scores of zero.
   hazards_.setZero(std::ssize(knots_), outcomes_);
@@ -58,6 +37,41 @@ CoxObjective::CoxObjective(const Communicator& comm, const Timeline& training, c
     widest = std::max(widest, kernels_.emplace_back(validation_, std::move(panel)).width());
   }
   allocate_large(validation_scores_, validation.people() * widest);
+}
+
+void CoxObjective::list_spells(const Timeline& training) {
+  const std::size_t classes = training.exits.size();
+  std::vector<char> chosen(classes);
+  for (Index i = 0; i < training.people(); ++i) {
+    entries_.push_back(position_of(training.entry[i]));
+    for (std::size_t c = 0; c < classes; ++c) {
+      const Tick exit = training.exits[c][i];
+      for (std::size_t other = 0; other < classes; ++other)
+        chosen[other] = training.exits[other][i] == exit ? 1 : 0;
+      const bool is_first = std::ranges::find(chosen, 1) == chosen.begin() + static_cast<Index>(c);
+      if (is_first && exit > training.entry[i])
+        spells_.push_back({masks_.number_of(chosen), position_of(exit)});
+    }
+    first_spell_.push_back(std::ssize(spells_));
+  }
+}
+
+void CoxObjective::list_exceptions(const Timeline& training) {
+  for (const auto& of_outcome : training.exceptions) {
+    for (const Timeline::Exception& e : of_outcome) ++first_exception_[e.person + 1];
+  }
+  std::partial_sum(first_exception_.begin(), first_exception_.end(), first_exception_.begin());
+  exceptions_.resize(first_exception_.back());
+  std::vector<Index> next = first_exception_;
+  events_.setZero(std::ssize(knots_) - 1, outcomes_);
+  for (int k = 0; k < outcomes_; ++k) {
+    for (const Timeline::Exception& e : training.exceptions[k]) {
+      const Position exit = position_of(e.exit);
+      exceptions_[next[e.person]++] = {k, e.event, exit};
+      if (e.event) events_(exit.knot, k) += 1;
+    }
+  }
+  comm_.sum(events_.data(), events_.size());
 }
 
 /// At quantiles of all outcomes' event times, so that the grid is finest where the likelihood lives.
@@ -87,8 +101,9 @@ CoxObjective::Position CoxObjective::position_of(Tick tick) const {
   return {static_cast<int>(after - knots_.begin() - 1), static_cast<float>(fraction)};
 }
 
-/// Adds hazard ratios to this epoch's exposures, and replaces them by expected numbers of events.
-inline void CoxObjective::expose(Position entry, Position exit, Range outcomes, float* ratios) {
+/// Adds the masked hazard ratios to this epoch's exposures, and the events that they predict to `expected`.
+inline void CoxObjective::expose(Position entry, Position exit, Range outcomes, const float* mask,
+                                 const float* ratios, float* expected) {
   const Index next = outcomes_;
   const Index count = outcomes.size();
   const float* at_entry = &hazards_(entry.knot, outcomes.begin);
@@ -98,54 +113,40 @@ inline void CoxObjective::expose(Position entry, Position exit, Range outcomes, 
   if (entry != Position{0, 0}) {
 #pragma omp simd
     for (Index j = 0; j < count; ++j) {
-      leaving[j] -= (1 - entry.fraction) * ratios[j];
-      leaving[next + j] -= entry.fraction * ratios[j];
+      const float ratio = mask[j] * ratios[j];
+      leaving[j] -= (1 - entry.fraction) * ratio;
+      leaving[next + j] -= entry.fraction * ratio;
+      expected[j] -= ratio * (at_entry[j] + entry.fraction * (at_entry[next + j] - at_entry[j]));
     }
   }
 #pragma omp simd
   for (Index j = 0; j < count; ++j) {
-    joining[j] += (1 - exit.fraction) * ratios[j];
-    joining[next + j] += exit.fraction * ratios[j];
-    ratios[j] *= at_exit[j] + exit.fraction * (at_exit[next + j] - at_exit[j]) - at_entry[j] -
-                 entry.fraction * (at_entry[next + j] - at_entry[j]);
+    const float ratio = mask[j] * ratios[j];
+    joining[j] += (1 - exit.fraction) * ratio;
+    joining[next + j] += exit.fraction * ratio;
+    expected[j] += ratio * (at_exit[j] + exit.fraction * (at_exit[next + j] - at_exit[j]));
   }
 }
 
 void CoxObjective::differentiate(Index person, Range outcomes, float* scores) {
   // No hazard ratio is truly beyond this, and one wild score must not swamp an epoch's sums.
   constexpr float score_limit = 20;
-  auto ratios = as_array(scores, outcomes.size());
-  ratios = ratios.min(score_limit).max(-score_limit).exp();
-  const auto ratio_of = [&](Index outcome) { return scores + (outcome - outcomes.begin); };
-  const auto inside = [&](const Exception& e) {
-    return e.outcome >= outcomes.begin && e.outcome < outcomes.end;
-  };
-  const std::span exceptions(exceptions_.data() + first_exception_[person],
-                             exceptions_.data() + first_exception_[person + 1]);
+  constexpr float unmasked = 1;
+  static thread_local Eigen::ArrayXf ratios;
+  ratios = as_array(scores, outcomes.size()).min(score_limit).max(-score_limit).exp();
+  as_array(scores, outcomes.size()).setZero();
   const Position entry = entries_[person];
-
-  static thread_local std::vector<float> set_aside;
-  set_aside.clear();
-  for (const Exception& e : exceptions) {
-    if (inside(e)) set_aside.push_back(std::exchange(*ratio_of(e.outcome), 0));
+  for (Index x = first_exception_[person]; x < first_exception_[person + 1]; ++x) {
+    const Exception& e = exceptions_[x];
+    const Index j = e.outcome - outcomes.begin;
+    if (j < 0 || j >= outcomes.size()) continue;
+    if (e.exit != entry) expose(entry, e.exit, {e.outcome, e.outcome + 1}, &unmasked, &ratios[j], scores + j);
+    scores[j] -= e.event ? 1 : 0;
+    ratios[j] = 0;
   }
-  for (const ClassRun& run : runs_) {
-    const Range part{std::max(run.outcomes.begin, outcomes.begin), std::min(run.outcomes.end, outcomes.end)};
-    if (part.size() <= 0) continue;
-    const Position exit = exits_[run.exit_class][person];
-    if (exit == entry) {
-      std::fill_n(ratio_of(part.begin), part.size(), 0.0F);
-    } else {
-      expose(entry, exit, part, ratio_of(part.begin));
-    }
-  }
-  float* ratio = set_aside.data();
-  for (const Exception& e : exceptions) {
-    if (!inside(e)) continue;
-    float expected = e.exit == entry ? 0 : *ratio;
-    ++ratio;
-    if (expected > 0) expose(entry, e.exit, {e.outcome, e.outcome + 1}, &expected);
-    *ratio_of(e.outcome) = expected - (e.event ? 1.0F : 0.0F);
+  for (Index s = first_spell_[person]; s < first_spell_[person + 1]; ++s) {
+    expose(entry, spells_[s].exit, outcomes, masks_.row(spells_[s].mask) + outcomes.begin, ratios.data(),
+           scores);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "neural/class_masks.hpp"
 #include "neural/objective.hpp"
 #include "survival/cox_kernel.hpp"
 
@@ -29,6 +30,11 @@ class CoxObjective : public Objective {
     float fraction;
     bool operator==(const Position&) const = default;
   };
+  /// A person's usual follow-up for the classes of outcomes that share this exit.
+  struct Spell {
+    int mask;
+    Position exit;
+  };
   struct Exception {
     int outcome;
     bool event;
@@ -37,15 +43,19 @@ class CoxObjective : public Objective {
 
   void place_knots(const Timeline& training);
   Position position_of(Tick tick) const;
-  void expose(Position entry, Position exit, Range outcomes, float* ratios);
+  void list_spells(const Timeline& training);
+  void list_exceptions(const Timeline& training);
+  void expose(Position entry, Position exit, Range outcomes, const float* mask, const float* ratios,
+              float* expected);
 
   Communicator comm_;
   Index outcomes_;
-  std::vector<ClassRun> runs_;
   std::vector<Tick> knots_;
-  std::vector<Position> entries_;             ///< [person]
-  std::vector<std::vector<Position>> exits_;  ///< [class][person]
-  std::vector<Index> first_exception_;        ///< [person + 1]
+  ClassMasks masks_;
+  std::vector<Position> entries_;      ///< [person]
+  std::vector<Index> first_spell_{0};  ///< [person + 1]
+  std::vector<Spell> spells_;
+  std::vector<Index> first_exception_;  ///< [person + 1]
   std::vector<Exception> exceptions_;
   Matrix<double> events_;    ///< [interval, outcome]
   Matrix<float> hazards_;    ///< [knot, outcome] cumulative

@@ -31,19 +31,4 @@ class Objective {
   virtual void restore(const Archive& /*state*/) {}
 };
 
-/// Consecutive outcomes of one exit class, which an objective can treat as one vector.
-struct ClassRun {
-  Range outcomes;
-  int exit_class;
-};
-
-inline std::vector<ClassRun> class_runs(const std::vector<int>& exit_class) {
-  std::vector<ClassRun> runs;
-  for (Index k = 0; k < std::ssize(exit_class); ++k) {
-    if (runs.empty() || runs.back().exit_class != exit_class[k]) runs.push_back({{k, k}, exit_class[k]});
-    ++runs.back().outcomes.end;
-  }
-  return runs;
-}
-
 }  // namespace pansurv

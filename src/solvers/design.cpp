@@ -9,8 +9,9 @@
 namespace pansurv {
 namespace {
 
-/// Short enough for a float to keep its digits over the block's sum.
-constexpr Index rows_per_product = 2048;
+/// Short enough for a float to keep its digits over a block's sum, and for doubles to stay in cache.
+template <class T>
+constexpr Index rows_per_product = sizeof(T) == 4 ? 2048 : 256;
 
 }  // namespace
 
@@ -59,7 +60,7 @@ Matrix<float> Design<T>::covariance(const Communicator& comm) const {
   Matrix<double> sum = Matrix<double>::Zero(p, p);
   Matrix<T> part;
   // Only the bands on and above the diagonal are multiplied out.
-  for_blocks(people(), rows_per_product, [&](Range rows) {
+  for_blocks(people(), rows_per_product<T>, [&](Range rows) {
     for_blocks(p, 384, [&](Range band) {
       const auto block = values_.middleRows(rows.begin, rows.size()).rightCols(p - band.begin);
       part.resize(band.size(), block.cols());
@@ -86,7 +87,7 @@ void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index>
     for (Index j = 0; j < leading_; ++j)
       weights(j, lane) = static_cast<T>(coefficients(rows[lane], order_[j]));
   }
-  for_blocks(people(), rows_per_product, [&](Range block) {
+  for_blocks(people(), rows_per_product<T>, [&](Range block) {
     multiply(factor(values_.block(block.begin, 0, block.size(), weights.rows())), factor(weights),
              scores + block.begin * width);
   });
@@ -98,7 +99,7 @@ void Design<T>::project(const T* derivatives, Index width, std::span<const Index
   const Index columns = leading_only ? columns_in_use() : features();
   Matrix<T> part(columns, width);
   Matrix<double> sum = Matrix<double>::Zero(columns, width);
-  for_blocks(people(), rows_per_product, [&](Range block) {
+  for_blocks(people(), rows_per_product<T>, [&](Range block) {
     multiply(factor(values_.block(block.begin, 0, block.size(), columns)).transposed(),
              factor(derivatives + block.begin * width, block.size(), width, width), part.data());
     std::transform(part.data(), part.data() + part.size(), sum.data(), sum.data(), std::plus<double>());

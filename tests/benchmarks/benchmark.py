@@ -1,0 +1,15 @@
+"""Runs the benchmarks named on the command line; see run.sh."""
+
+import sys
+
+import against_peers
+import scaling
+
+USUAL = against_peers.BENCHMARKS + scaling.BENCHMARKS
+KNOWN = {benchmark.__name__: benchmark for benchmark in USUAL + scaling.FULL_SIZE}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= set(KNOWN):
+        sys.exit(f"benchmarks: {' '.join(KNOWN)}")
+    for benchmark in [KNOWN[name] for name in sys.argv[1:]] or USUAL:
+        benchmark()

@@ -1,0 +1,52 @@
+#include "storage/result_file.hpp"
+
+#include <fstream>
+#include <numeric>
+
+#include "storage/summary_table.hpp"
+#include "support.hpp"
+
+namespace pansurv {
+namespace {
+
+TEST(ResultFile, UnevenAndEmptySharesReadBackInOrder) {
+  const ScratchFolder folder;
+  const Range mine = uneven_share(10);
+  std::vector<Index> numbers(2 * mine.size());
+  std::iota(numbers.begin(), numbers.end(), 2 * mine.begin);
+  std::vector<std::string> texts;
+  for (Index i = mine.begin; i < mine.end; ++i) texts.emplace_back(i, 'x');
+  ResultFile file(world(), folder / "a.h5", Audience::anyone);
+  file.write_shares("group/numbers", numbers, {2});
+  file.write_shares("texts", texts);
+  file.publish({}, Fingerprint().add(1));
+
+  const Hdf5File stored = Hdf5File::open(folder / "a.h5", world());
+  EXPECT_THAT(stored.read_rows<Index>("group/numbers", std::vector<Index>{1, 9}),
+              testing::ElementsAre(2, 3, 18, 19));
+  EXPECT_THAT(stored.read_rows<std::string>("texts", std::vector<Index>{0, 9}),
+              testing::ElementsAre("", "xxxxxxxxx"));
+  EXPECT_TRUE(is_current(world(), folder / "a.h5", Fingerprint().add(1)));
+  EXPECT_FALSE(is_current(world(), folder / "a.h5", Fingerprint().add(2)));
+}
+
+TEST(ResultFile, AnAbandonedDraftLeavesTheEarlierResult) {
+  const ScratchFolder folder;
+  ResultFile(world(), folder / "a.h5", Audience::anyone).publish({}, Fingerprint().add(1));
+  ResultFile(world(), folder / "a.h5", Audience::anyone).write_shares("x", std::vector{1.0});
+  EXPECT_TRUE(is_current(world(), folder / "a.h5", Fingerprint().add(1)));
+}
+
+TEST(SummaryTable, KeepsUsersTextAsText) {
+  const ScratchFolder folder;
+  SummaryTable table({"name", "value"});
+  table.add_row({"=1+1", -0.5});
+  table.add_row({"a, \"b\"", not_a_number});
+  world().on_root([&] { table.publish(folder / "t.csv"); });
+  std::string text;
+  std::getline(std::ifstream(folder / "t.csv"), text, '\0');
+  EXPECT_EQ(text, "name,value\n\"'=1+1\",-0.5\n\"a, \"\"b\"\"\",NaN\n");
+}
+
+}  // namespace
+}  // namespace pansurv
