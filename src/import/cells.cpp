@@ -109,7 +109,7 @@ double parse_date(std::string_view cell, DateOrder order) {
   if (order == DateOrder::day_first) day = date_in_formats(text, {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"});
   if (order == DateOrder::month_first) day = date_in_formats(text, {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y"});
   if (!std::isnan(day)) return day;
-  return date_in_formats(text, {"%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y"});
+  return date_in_formats(text, {"%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d-%b-%Y", "%d %b %Y", "%d%b%Y", "%b %d, %Y"});
 }
 
 void split_list(std::string_view cell, std::vector<std::string_view>& items) {
