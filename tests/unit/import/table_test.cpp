@@ -1,5 +1,6 @@
 #include "import/table.hpp"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>
