@@ -48,6 +48,8 @@ void SimulationOptions::declare(Keys& keys) {
       .above(0)
       .at_most(60);
   keys.choice("times", times, {"days", "continuous"}, "Whole days, with ties; or continuous times.");
+  keys.add("raw_files", raw_files,
+           "Also write the cohort under `raw/` as UK Biobank-style files, with a study that imports them.");
 }
 
 CohortOutline simulation_outline(const SimulationOptions& options) {
@@ -55,6 +57,8 @@ CohortOutline simulation_outline(const SimulationOptions& options) {
   if (options.groups.empty() || 2 * std::ssize(options.groups) > options.features) {
     bad_input("simulate.groups: name at least one group, and give each at least two features");
   }
+  if (options.raw_files && options.times != SimulationOptions::Times::days)
+    bad_input("simulate.raw_files: dates need times = days; set that");
   for (Index g = 0; g < std::ssize(options.groups); ++g) {
     const std::string& group = options.groups[g];
     if (group.empty() || group.find_first_of("/.") != std::string::npos ||

@@ -24,6 +24,7 @@ struct SimulationOptions {
   double one_sex = 0.05;
   double years = 14;
   Times times = Times::days;
+  bool raw_files = false;
 
   void declare(Keys& keys);
 };

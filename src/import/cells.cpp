@@ -56,12 +56,19 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+std::string as_utf8(std::string_view text) {
+  std::string readable(text);
+  if (!is_utf8(text))
+    std::ranges::replace_if(
+        readable, [](unsigned char c) { return c == 0 || c > '~'; }, '?');
+  return readable;
+}
+
 std::string shown(std::string_view cell) {
   constexpr std::size_t longest = 60;
-  std::string text(cell.substr(0, longest));
-  const bool readable = is_utf8(text);
+  std::string text = as_utf8(cell.substr(0, longest));
   std::ranges::replace_if(
-      text, [&](unsigned char c) { return c < ' ' || (!readable && c > '~'); }, '?');
+      text, [](unsigned char c) { return c < ' '; }, '?');
   return "'" + text + (cell.size() > longest ? "...'" : "'");
 }
 
@@ -109,7 +116,8 @@ double parse_date(std::string_view cell, DateOrder order) {
   if (order == DateOrder::day_first) day = date_in_formats(text, {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"});
   if (order == DateOrder::month_first) day = date_in_formats(text, {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y"});
   if (!std::isnan(day)) return day;
-  return date_in_formats(text, {"%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d-%b-%Y", "%d %b %Y", "%d%b%Y", "%b %d, %Y"});
+  return date_in_formats(text,
+                         {"%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d", "%d-%b-%Y", "%d %b %Y", "%d%b%Y", "%b %d, %Y"});
 }
 
 void split_list(std::string_view cell, std::vector<std::string_view>& items) {

@@ -20,6 +20,8 @@ using CellMap = std::unordered_map<std::string, T, CellHash, std::equal_to<>>;
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 bool is_among(std::string_view cell, const std::vector<std::string>& words);
 bool is_utf8(std::string_view text);
+/// The text if it is UTF-8; otherwise with a question mark for each byte outside ASCII.
+std::string as_utf8(std::string_view text);
 /// A cell for a message: cut short, on one line and in quotes.
 std::string shown(std::string_view cell);
 

@@ -101,8 +101,9 @@ void PhecodeMap::read_definitions() {
   const int ranges = keys_.exclusions ? table.column({"phecode_exclude_range"}, keys_.at("exclusions")) : -1;
   table.read_all([&](const Row& row) {
     Definition& definition = definitions_[phecode_in(table, row, phecode)];
-    if (description) definition.description = table.text(row, *description, row[*description]);
-    if (category) definition.category = table.text(row, *category, row[*category]);
+    // The published phecodeX tables are not UTF-8, and these are only labels.
+    if (description) definition.description = as_utf8(row[*description]);
+    if (category) definition.category = as_utf8(row[*category]);
     if (sex && equal_ignoring_case(row[*sex], "male")) definition.sex = SexLimit::male;
     if (sex && equal_ignoring_case(row[*sex], "female")) definition.sex = SexLimit::female;
     if (rolls_up) definition.rolls_up = table.number(row, *rolls_up) != 0;

@@ -24,7 +24,8 @@ constexpr std::uint64_t export_occasion = 1000;
 /// A text file that is written in pieces and appears whole.
 class GrowingFile {
  public:
-  GrowingFile(const std::filesystem::path& path, std::string header) : draft_(path, Audience::study_team), text_(std::move(header)) {}
+  GrowingFile(const std::filesystem::path& path, std::string header)
+      : draft_(path, Audience::study_team), text_(std::move(header)) {}
 
   template <class... Args>
   void add(fmt::format_string<Args...> format, Args&&... args) {
@@ -52,12 +53,15 @@ class GrowingFile {
 std::string date_text(double day, bool day_first = false) {
   if (std::isnan(day)) return "";
   const std::chrono::year_month_day date(std::chrono::sys_days(std::chrono::days(static_cast<int>(day))));
-  return fmt::format(fmt::runtime(day_first ? "{2:02}/{1:02}/{0}" : "{0}-{1:02}-{2:02}"), static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  return fmt::format(fmt::runtime(day_first ? "{2:02}/{1:02}/{0}" : "{0}-{1:02}-{2:02}"),
+                     static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+                     static_cast<unsigned>(date.day()));
 }
 
 /// A00 to Y99. Z is left for codes that no map has.
-std::string icd_of(Index disease) { return fmt::format("{}{:02}", static_cast<char>('A' + disease / 100), disease % 100); }
+std::string icd_of(Index disease) {
+  return fmt::format("{}{:02}", static_cast<char>('A' + disease / 100), disease % 100);
+}
 
 /// The first two centres are in another nation, whose records end sooner.
 double closing_day(Index centre) { return centre < 2 ? day_number(2022, 5, 31) : day_number(2023, 3, 31); }
@@ -71,7 +75,8 @@ class UkbExport {
         diseases_(std::ssize(cohort.outcomes()) - 1),
         markers_(std::ssize(cohort.columns()) - first_marker_column - 1),
         exit_class_(cohort.file().read<int>("outcomes/class")),
-        main_(folder / "main.csv", "\xEF\xBB\xBF\"eid\",\"31-0.0\",\"33-0.0\",\"53-0.0\",\"54-0.0\",\"191-0.0\""),
+        main_(folder / "main.csv",
+              "\xEF\xBB\xBF\"eid\",\"31-0.0\",\"33-0.0\",\"53-0.0\",\"54-0.0\",\"191-0.0\""),
         episodes_(folder / "hesin.txt", "dnx_hesin_id\teid\tins_index\tepistart\tadmidate\n"),
         diagnoses_(folder / "hesin_diag.txt", "eid\tins_index\tlevel\tdiag_icd9\tdiag_icd10\n"),
         deaths_(folder / "death.txt", "eid\tins_index\tdate_of_death\n"),
@@ -102,7 +107,8 @@ class UkbExport {
         withdrawn_.add("9{}\r\n", ids[i]);
       }
     });
-    for (GrowingFile* file : {&main_, &episodes_, &diagnoses_, &deaths_, &causes_, &withdrawn_}) file->publish();
+    for (GrowingFile* file : {&main_, &episodes_, &diagnoses_, &deaths_, &causes_, &withdrawn_})
+      file->publish();
     write_markers();
     write_dictionary();
     write_maps();
@@ -122,7 +128,9 @@ class UkbExport {
   void add_entries(const Entries& entries, std::size_t slots) {
     for (const bool dates : {false, true}) {
       for (std::size_t slot = 0; slot < slots; ++slot)
-        main_.add(",\"{}\"", slot >= entries.size() ? "" : dates ? entries[slot].second : entries[slot].first);
+        main_.add(",\"{}\"", slot >= entries.size() ? ""
+                             : dates                ? entries[slot].second
+                                                    : entries[slot].first);
     }
   }
 
@@ -131,18 +139,24 @@ class UkbExport {
     const double exit = std::ceil(f.exit[i * f.classes]);
     const bool died = !std::isnan(f.death[i]);
     const bool lost = !died && random.below(20) == 0;
-    const double baseline = closing_day(centre) - exit - (died || lost ? static_cast<double>(random.below(700)) : 0);
+    const double baseline =
+        closing_day(centre) - exit - (died || lost ? static_cast<double>(random.below(700)) : 0);
     // A register goes on after the date up to which it is complete, and may hold a death twice.
-    const double death = died ? baseline + exit : random.below(50) == 0 ? closing_day(centre) + 9 : not_a_number;
-    for (int copy = 0; copy < 2 && !std::isnan(death); ++copy) deaths_.add("{}\t{}\t{}\n", id, copy, date_text(death, true));
+    const double death = died                    ? baseline + exit
+                         : random.below(50) == 0 ? closing_day(centre) + 9
+                                                 : not_a_number;
+    for (int copy = 0; copy < 2 && !std::isnan(death); ++copy)
+      deaths_.add("{}\t{}\t{}\n", id, copy, date_text(death, true));
 
     Entries summary;
     Entries reports;
     int episode = 0;
     const auto in_hospital = [&](const std::string& code, double day) {
-      if (summary.size() < summary_slots && random.below(2) == 0) return void(summary.emplace_back(code, date_text(day)));
+      if (summary.size() < summary_slots && random.below(2) == 0)
+        return void(summary.emplace_back(code, date_text(day)));
       const bool started = random.below(10) != 0;
-      episodes_.add("{0}-{1}\t{0}\t{1}\t{2}\t{3}\n", id, episode, started ? date_text(day, true) : "", date_text(started ? day - 3 : day, true));
+      episodes_.add("{0}-{1}\t{0}\t{1}\t{2}\t{3}\n", id, episode, started ? date_text(day, true) : "",
+                    date_text(started ? day - 3 : day, true));
       diagnoses_.add("{}\t{}\t{}\t\t{}\n", id, episode++, 1 + random.below(2), code);
     };
     const auto some_code = [&](Index disease) { return icd_of(disease) + "0189X"[random.below(5)]; };
@@ -157,9 +171,11 @@ class UkbExport {
       } else if (lot == 0 && reports.size() < report_slots) {
         reports.emplace_back(std::to_string(1000 + record.outcome), random.below(2) == 0 ? "-1" : "1950.5");
       } else {
-        in_hospital(some_code(record.outcome), lot == 1 ? day_number(1902, 2, 2) : baseline - (lot == 2 ? 0 : 400));
+        in_hospital(some_code(record.outcome),
+                    lot == 1 ? day_number(1902, 2, 2) : baseline - (lot == 2 ? 0 : 400));
       }
-      if (random.below(2) == 0) in_hospital(some_code(record.outcome), baseline + std::fmax(record.time, 0) + 30);
+      if (random.below(2) == 0)
+        in_hospital(some_code(record.outcome), baseline + std::fmax(record.time, 0) + 30);
     }
     // None of these is an event: no map has the first, the second is too late, the third is of the other sex.
     const Index disease = random.below(diseases_);
@@ -191,7 +207,10 @@ class UkbExport {
         file.add("{}", ids[i]);
         for (Index j = 0; j <= markers_; ++j) {
           const auto value = static_cast<float>(values[i * markers_ + j % markers_]);
-          std::isnan(value) ? file.add("\t{}", i % 3 == 0 ? "NA" : i % 3 == 1 ? "-121" : "Prefer not to answer") : file.add("\t{}", value);
+          std::isnan(value) ? file.add("\t{}", i % 3 == 0   ? "NA"
+                                               : i % 3 == 1 ? "-121"
+                                                            : "Prefer not to answer")
+                            : file.add("\t{}", value);
         }
         file.add("\t99\n");
       }
@@ -204,10 +223,13 @@ class UkbExport {
         "FieldID\tField\tValueType\tCoding\n31\tSex\tCategorical single\t9\n33\t\"Date of birth\tDate\t\n"
         "54\tAssessment centre\tCategorical single\t10\n";
     for (Index j = 0; j < markers_; ++j) {
-      text += fmt::format("{}\t{}\tContinuous\t{}\n", first_marker_field + j, cohort_.columns()[first_marker_column + j].name, j % 10 == 9 ? "513" : "");
+      text += fmt::format("{}\t{}\tContinuous\t{}\n", first_marker_field + j,
+                          cohort_.columns()[first_marker_column + j].name, j % 10 == 9 ? "513" : "");
     }
     publish_text(folder_ / "dictionary.tsv", text);
-    publish_text(folder_ / "codings.csv", "Coding,Value,Meaning\n9,0,Female\n9,1,Male\n513,-121,Do not know\n513,-818,Prefer not to answer\n");
+    publish_text(
+        folder_ / "codings.csv",
+        "Coding,Value,Meaning\n9,0,Female\n9,1,Male\n513,-121,Do not know\n513,-818,Prefer not to answer\n");
   }
 
   /// Disease k is phecode k, reached only by prefix and roll-up.
@@ -218,7 +240,8 @@ class UkbExport {
     for (Index k = 0; k < diseases_; ++k) {
       const Outcome& outcome = cohort_.outcomes()[k];
       map += fmt::format("{},{}.10\n", icd_of(k), k + 1);
-      definitions += fmt::format("{:03},{},{},{}\n", k + 1, outcome.name, std::array{"", "Female", "Male"}.at(exit_class_[k]), outcome.category);
+      definitions += fmt::format("{:03},{},{},{}\n", k + 1, outcome.name,
+                                 std::array{"", "Female", "Male"}.at(exit_class_[k]), outcome.category);
       reported += fmt::format("{}\t{}\n", 1000 + k, icd_of(k));
     }
     publish_text(folder_ / "phecode_map.csv", map);
@@ -232,9 +255,13 @@ class UkbExport {
     for (Index j = 0; j < first_marker_column + markers_; ++j) {
       if (j == 0 || columns[j].group != columns[j - 1].group)
         groups += fmt::format("\n\n[features.{}]\nprecision = single\ncolumns =", columns[j].group);
-      groups += " " + (j < first_marker_column ? columns[j].name : std::to_string(first_marker_field + j - first_marker_column));
+      groups +=
+          " " + (j < first_marker_column ? columns[j].name
+                                         : std::to_string(first_marker_field + j - first_marker_column));
     }
-    publish_text(folder_ / "study.ini", fmt::format(R"(# Imports the simulated files in this folder. Add models to fit them.
+    publish_text(
+        folder_ / "study.ini",
+        fmt::format(R"(# Imports the simulated files in this folder. Add models to fit them.
 [ukb]
 dictionary = dictionary.tsv
 codings = codings.csv
@@ -283,7 +310,8 @@ prevalence_only = yes
 map = phecode_map.csv
 definitions = phecode_definitions.csv
 only_from = phecode_definitions.csv
-)", date_text(closing_day(2)), date_text(closing_day(0)), date_text(closing_day(1)), groups));
+)",
+                    date_text(closing_day(2)), date_text(closing_day(0)), date_text(closing_day(1)), groups));
   }
 
   const Cohort& cohort_;
@@ -302,10 +330,15 @@ only_from = phecode_definitions.csv
 
 }  // namespace
 
-void export_as_ukb(const Communicator& comm, const Cohort& cohort, std::uint64_t seed, const std::filesystem::path& folder) {
+void export_as_ukb(const Communicator& comm, const Cohort& cohort, std::uint64_t seed,
+                   const std::filesystem::path& folder) {
   if (std::ssize(cohort.outcomes()) - 1 > most_exported_diseases)
-    bad_input("simulate.raw_files: there are codes for only {} diseases; simulate fewer", most_exported_diseases);
-  comm.on_root([&] { UkbExport(cohort, seed, folder).write(); });
+    bad_input("simulate.raw_files: there are codes for only {} diseases; simulate fewer",
+              most_exported_diseases);
+  comm.on_root([&] {
+    std::filesystem::remove(folder / "study.ini");
+    UkbExport(cohort, seed, folder).write();
+  });
 }
 
 }  // namespace pansurv

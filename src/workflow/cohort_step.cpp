@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "core/timing.hpp"
 #include "import/importer.hpp"
+#include "import/raw_export.hpp"
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
@@ -73,9 +74,13 @@ bool import_cohort(const Communicator& world, const Study& study, bool needs_out
 bool simulate_cohort(const Communicator& world, const Study& study, const std::filesystem::path& path) {
   const auto options = read_options<SimulationOptions>(study.file.single("simulate"));
   const Fingerprint fingerprint = build_fingerprint().add(resolved_options(options)).add(study.seed());
-  if (is_current(world, path, fingerprint)) return false;
-  simulate(world, options, study.seed(), path, {study.resolved, "", world.size()}, fingerprint);
-  return true;
+  const bool current = is_current(world, path, fingerprint);
+  if (!current) simulate(world, options, study.seed(), path, {study.resolved, "", world.size()}, fingerprint);
+  const std::filesystem::path raw = study.options.output / "raw";
+  // The study file is written last, so it shows that the export is whole.
+  if (options.raw_files && (!current || world.any(!std::filesystem::exists(raw / "study.ini"))))
+    export_as_ukb(world, Cohort(world, path), study.seed(), raw);
+  return !current;
 }
 
 /// Writes tables/outcomes.csv, and returns a line for the log.

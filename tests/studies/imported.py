@@ -44,7 +44,7 @@ class Imported:
 
     def _keep(self, name, item):
         if isinstance(item, h5py.Dataset):
-            self.data[name] = [x.decode() for x in item[()]] if item.dtype.kind == "S" else item[()]
+            self.data[name] = item.asstr()[()].tolist() if item.dtype.kind == "S" else item[()]
 
     def _decode(self, table):
         data = {name.removeprefix(table): x for name, x in self.data.items() if name.startswith(table)}

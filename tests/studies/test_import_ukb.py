@@ -2,9 +2,10 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
-from imported import import_error, import_study
+from imported import Imported, import_error, import_study
 
 FIELDS = [
     (31, "Sex", "Categorical single", 21, 9),
@@ -88,8 +89,16 @@ STYLES = {
 @pytest.mark.parametrize("style", STYLES)
 def test_every_header_style_gives_the_same_cohort(tmp_path, style):
     dictionary = tmp_path / ("schema.tsv" if style in ("r", "labels") else "old.tsv")
-    cohort = import_study(tmp_path, STUDY, METADATA | {"main.csv": STYLES[style]}, f"--ukb.dictionary={dictionary}")
-    assert cohort.columns == {"31": ["1", "0"], "93": [125, 110], "1160": [None, 8], "6138#-7": [0, 1], "6138#1": [1, 1]}
+    cohort = import_study(
+        tmp_path, STUDY, METADATA | {"main.csv": STYLES[style]}, f"--ukb.dictionary={dictionary}"
+    )
+    assert cohort.columns == {
+        "31": ["1", "0"],
+        "93": [125, 110],
+        "1160": [None, 8],
+        "6138#-7": [0, 1],
+        "6138#1": [1, 1],
+    }
     assert cohort.standing("diabetes") == {"1": ("event", 731), "2": ("censored", 4383)}
     assert list(cohort.data["features/all/coding"]) == [9, 0, 100291, 100305, 100305]
 
@@ -107,7 +116,11 @@ def test_a_later_visit_as_baseline_and_kept_special_codes(tmp_path):
         (PLATFORM, "--features.all.columns=9", "has no column of field 9;"),
         (PLATFORM, "--features.all.columns=41270", "is part of an outcome"),
         (PLATFORM, "--ukb.codings=", "special codes in coding 100291"),
-        (PLATFORM.replace("I10 Hypertension|", ""), "--seed=1", "main.csv:2: column 'p41270': the list has 1 codes"),
+        (
+            PLATFORM.replace("I10 Hypertension|", ""),
+            "--seed=1",
+            "main.csv:2: column 'p41270': the list has 1 codes",
+        ),
     ],
 )
 def test_errors(tmp_path, table, key, message):
@@ -158,7 +171,10 @@ def test_record_tables_self_reports_withdrawals_and_olink(tmp_path):
     """
     tables = {
         "main.csv": "eid,53-0.0,34-0.0,52-0.0,20002-0.0,20008-0.0,20002-1.0,20008-1.0\n"
-        + "".join(f"{i},2008-01-01,1950,March,{x}\n" for i, x in enumerate([",,,", "1065,-1,,", ",,,", ",,,", ",,1065,2011.5", ",,1065,-3", ",,,"])),
+        + "".join(
+            f"{i},2008-01-01,1950,March,{x}\n"
+            for i, x in enumerate([",,,", "1065,-1,,", ",,,", ",,,", ",,1065,2011.5", ",,1065,-3", ",,,"])
+        ),
         "w1.csv": "0\n99\n",
         "death.txt": "eid\tins_index\tdate_of_death\n3\t0\t21/01/2015\n3\t1\t21/01/2015\n",
         "death_cause.txt": "eid\tins_index\tcause_icd10\n3\t1\tI10\n",
@@ -188,7 +204,9 @@ def test_relatives_are_pruned_or_kept_as_families(tmp_path):
         "king.dat": "ID1 ID2 HetHet IBS0 Kinship\na b 0 0 0.25\nb c 0 0 0.25\nd e 0 0 0.05\nf -1 0 0 0.25\n",
     }
     assert import_study(tmp_path, study, files).ids == list("fedca")
-    assert import_study(tmp_path, study, {}, "--participants.relatives=family").columns["family"] == list("fedaaa")
+    assert import_study(tmp_path, study, {}, "--participants.relatives=family").columns["family"] == list(
+        "fedaaa"
+    )
 
 
 @pytest.mark.parametrize(
@@ -244,7 +262,9 @@ def test_the_public_dummy_export(tmp_path, public_data, dictionary, codings):
     assert cohort.standing("250.2")["2"] == "prevalent" and cohort.standing("type_2")["2"][0] == "event"
 
 
-@pytest.mark.parametrize(("table", "column"), [("ukb_dummy/ukbxxxx.tab", "f.189.0.0"), ("phesant/phenotypes.csv", "x1_0_0")])
+@pytest.mark.parametrize(
+    ("table", "column"), [("ukb_dummy/ukbxxxx.tab", "f.189.0.0"), ("phesant/phenotypes.csv", "x1_0_0")]
+)
 def test_other_public_main_tables(tmp_path, public_data, table, column):
     study = f"""
         [participants]
@@ -252,9 +272,39 @@ def test_other_public_main_tables(tmp_path, public_data, table, column):
         sex = 31
         [features.all]
         columns = *
+        categorical = {"" if "ukb" in table else "x99_0_0"}
         [outcome.stand_in]
         time = {21003 if "ukb" in table else 21022}
         event = 31
     """
     expected = pd.read_csv(public_data / table, sep=None, engine="python")[column]
-    assert import_study(tmp_path, study).columns[column] == [None if pd.isna(x) else pytest.approx(x) for x in expected]
+    assert import_study(tmp_path, study).columns[column] == [
+        None if pd.isna(x) else pytest.approx(x) for x in expected
+    ]
+
+
+def test_importing_simulated_raw_files_recovers_the_truth(tmp_path, pansurv):
+    keys = "participants = 3000\nfeatures = 26\ndiseases = 30\ngroups = a b\none_sex = 0.3\ncommonest = 0.5\nyears = 30"
+    truth = import_study(tmp_path, f"[simulate]\n{keys}\nraw_files = yes\n", ranks=2)
+    pansurv("import", tmp_path / "results/raw/study.ini", ranks=3)
+    found = Imported(tmp_path / "results/raw/results")
+    assert found.ids == truth.ids and found.data["outcomes/description"][:-1] == truth.outcomes[:-1]
+    for phecode, disease in zip(found.outcomes, truth.outcomes, strict=True):
+        assert found.standing(phecode) == truth.standing(disease)
+    for name in ("age", "male", "death"):
+        np.testing.assert_array_equal(found.data[f"participants/{name}"], truth.data[f"participants/{name}"])
+    del truth.columns["centre"]
+    titles = pd.read_csv(
+        tmp_path / "results/raw/dictionary.tsv", sep="\t", quoting=3, index_col=0
+    ).Field.rename(str)
+    found.columns["age"] = list(np.float32(found.columns["age"]))
+    assert {titles.get(name, name): values for name, values in found.columns.items()} == truth.columns
+    for trap in (
+        "withdrawn",
+        "placeholder",
+        "without a phecode",
+        "other sex",
+        "after the end",
+        "special codes",
+    ):
+        assert found.count(trap) > 0, trap
