@@ -1,7 +1,6 @@
 #include "parameters/keys.hpp"
 
 #include <algorithm>
-#include <boost/program_options/parsers.hpp>
 #include <charconv>
 #include <cmath>
 
@@ -34,9 +33,24 @@ std::string quoted_if_needed(const std::string& word) {
 
 }  // namespace
 
+// Boost's split_unix lets either kind of quote close the other, and so loses the apostrophe of "Crohn's
+// disease".
 std::vector<std::string> split_words(const std::string& text) {
-  // A backslash is no escape here, but the tokenizer needs one: it gets a character that text never holds.
-  return boost::program_options::split_unix(text, " \t", "'\"", std::string(1, '\0'));
+  std::vector<std::string> words(1);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const std::size_t closing = c == '"' || c == '\'' ? text.find(c, i + 1) : std::string::npos;
+    if (closing != std::string::npos) {
+      words.back() += text.substr(i + 1, closing - i - 1);
+      i = closing;
+    } else if (c == ' ' || c == '\t') {
+      words.emplace_back();
+    } else {
+      words.back() += c;
+    }
+  }
+  std::erase(words, "");
+  return words;
 }
 
 /// Reads, shows and describes the values of keys, by type.

@@ -8,7 +8,7 @@
 namespace pansurv {
 namespace {
 
-constexpr Index network_people = 24;
+constexpr Index network_people = 90;
 constexpr Index network_outcomes = 5;
 
 /// Passes scores on to another objective, and keeps them.
@@ -70,12 +70,12 @@ void check_network_gradient(LayerStyle style, Objective& objective,
 
   double largest = 0;
   const auto check = [&](float& weight, float derivative) {
-    constexpr float step = 0x1p-11F;
+    constexpr float step = 0x1p-13F;
     const float kept = weight;
     weight = kept + step;
     const double above = pass();
     weight = kept - step;
-    EXPECT_NEAR(derivative, (above - pass()) / (2 * step), 1e-3);
+    EXPECT_NEAR(derivative, (above - pass()) / (2 * step), 5e-4);
     weight = kept;
     largest = std::max<double>(largest, std::abs(derivative));
   };
@@ -95,6 +95,10 @@ DenseCohort network_cohort() {
   DenseCohort cohort(11, network_people, network_outcomes);
   cohort.weights.clear();
   cohort.strata.clear();
+  // With events on every day, each day is a knot of the objective's grid, and its hazards are exactly
+  // Breslow's.
+  for (Index i = 0; i < network_people; ++i)
+    cohort.everyone.age[i] = static_cast<double>(i % 2) / days_per_year;
   return cohort;
 }
 
