@@ -37,7 +37,11 @@ class Training {
         representations_(features.element(), validation_features.rows(), network_.representation_width()) {}
 
   TrainedNetwork run(Checkpoint& checkpoint) {
-    if (const std::optional<Archive> saved = checkpoint.load()) restore(*saved);
+    // An interrupted search can have left the state of a later round than this one.
+    if (const std::optional<Archive> saved = checkpoint.load();
+        saved && std::ssize(saved->get<double>("seconds")) <= plan_.pause_after) {
+      restore(*saved);
+    }
     Progress progress(comm_, plan_.label, plan_.pause_after, epochs_done());
     while (!finished()) {
       train_epoch();
