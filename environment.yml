@@ -30,3 +30,4 @@ dependencies:
   - pandas
   - scipy
   - scikit-learn
+  - r-survival

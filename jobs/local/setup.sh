@@ -15,7 +15,7 @@ if [[ ${1:-} == --tests ]]; then
   packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
   test_python >/dev/null ||
     install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn
-  Rscript -e 'library(survival); library(cmprsk)' >/dev/null 2>&1 || install_packages r-cran-survival r-cran-cmprsk
+  Rscript -e 'library(survival)' >/dev/null 2>&1 || install_packages r-cran-survival
 fi
 
 # CMake is the judge of what is there, so that libraries from modules or conda count as well as Debian's.

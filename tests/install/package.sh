@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Clones the last commit from a local git URL and runs the demo there. Then installs and packages that build,
+# deletes the clone, and runs a study with each copy. Takes a full build.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/../../jobs/local/common.sh"
+
+install_packages git dpkg-dev file
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+git clone -q "file://$root" clone
+PANSURV_BUILD=clone/build clone/jobs/local/demo.sh
+test -s clone/input/demo-results/evaluation.h5
+
+cmake --install clone/build --prefix "$scratch/installed" >/dev/null
+cpack --config clone/build/CPackConfig.cmake -G 'TGZ;DEB' -B packages
+mkdir archive
+tar -xzf packages/*.tar.gz -C archive --strip-components=1
+dpkg-deb --extract packages/*.deb debian
+dpkg-deb --field packages/*.deb Depends | grep petsc
+expected=(bin/pansurv share/pansurv/jobs/slurm/requeue.sbatch share/doc/pansurv/cluster.md)
+[[ ! -d clone/postprocess ]] || expected+=(share/pansurv/postprocess/report)
+rm -rf clone
+
+allow_local_mpirun
+for prefix in installed archive debian/usr; do
+  (cd $prefix && ls "${expected[@]}" >/dev/null)
+  [[ -z $(find $prefix -path '*results/*' -o -name '*results') ]] || die "$prefix holds the demo's results"
+  mpirun -n 2 $prefix/bin/pansurv run $prefix/share/pansurv/input/demo.ini --simulate.participants=3000 \
+    --output="results/$prefix" >/dev/null
+  test -s "results/$prefix/evaluation.h5"
+done
+echo "The clone, the installation, the archive and the Debian package each ran a study."
