@@ -81,13 +81,17 @@ bool spells_missing(std::string_view cell) {
                              [&](std::string_view word) { return equal_ignoring_case(cell, word); });
 }
 
-double parse_number(std::string_view cell, char decimal_mark) {
-  if (cell.size() > 1 && cell[0] == '+' && cell[1] != '-') cell.remove_prefix(1);
+[[gnu::flatten]] double parse_number(std::string_view cell, char decimal_mark) {
+  if (cell.empty()) return not_a_number;
+  // Signs cannot be predicted, so they are taken off without a branch.
+  const int negative = static_cast<int>(cell[0] == '-');
+  cell.remove_prefix(negative | static_cast<int>(cell[0] == '+'));
+  if (cell.empty() || cell[0] == '-') return not_a_number;
   const char* end = cell.data() + cell.size();
   double number = 0;
   const auto result = fast_float::from_chars_advanced(
       cell.data(), end, number, fast_float::parse_options(fast_float::chars_format::general, decimal_mark));
-  return result.ec == std::errc() && result.ptr == end && std::isfinite(number) ? number : not_a_number;
+  return result.ec == std::errc() && result.ptr == end && std::isfinite(number) ? number * (1 - 2 * negative) : not_a_number;
 }
 
 std::optional<int> parse_whole_number(std::string_view cell) {

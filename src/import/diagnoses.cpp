@@ -40,6 +40,7 @@ class SourceReader {
       number_codes(records_);
       records_ = send_to_owners(state_.comm, state_.roster.size(), std::move(records_));
     }
+    for (Diagnosis& record : records_) record.time -= state_.roster[record.person].baseline;
     count("diagnoses dropped: no code", no_code_);
     count("placeholder dates", placeholders_);
     std::vector<Code> codes = interpret_codes(state_, source_, texts_);
@@ -111,10 +112,10 @@ class SourceReader {
     return real;
   }
 
-  double first_time(const Row& row, int person) {
+  double first_time(const Row& row) {
     for (const Selection& cells : dates_) {
       for (const int j : cells.columns) {
-        if (const auto time = time_in(row, j, cells)) return *time - state_.roster[person].baseline;
+        if (const auto time = time_in(row, j, cells)) return *time;
       }
     }
     return dates_.empty() ? -infinity : not_a_number;
@@ -140,7 +141,7 @@ class SourceReader {
 
   void read_row(const Row& row, int person) {
     if (const int code = code_of_row(row); code >= 0)
-      records_.push_back({person, code, first_time(row, person)});
+      records_.push_back({person, code, first_time(row)});
   }
 
   /// Codes pair with dates by instance and position, so nothing is sorted first.
@@ -166,11 +167,11 @@ class SourceReader {
           }
           const auto cell = time_in(row, found->second, dates_.front());
           dated += cell ? 1 : 0;
-          time = cell.value_or(not_a_number) - state_.roster[person].baseline;
+          time = cell.value_or(not_a_number);
         }
         // What someone reports at a visit has happened by then, whatever year they give.
         const bool by_baseline = !time_ || dates_.empty();
-        if (by_baseline && slot.instance <= state_.showcase.visit() && !(time <= 0)) time = -infinity;
+        if (by_baseline && slot.instance <= state_.showcase.visit() && !(time <= state_.roster[person].baseline)) time = -infinity;
         if (dates_.empty() && slot.instance > state_.showcase.visit()) time = infinity;
         records_.push_back({person, code, time});
       }
@@ -209,7 +210,7 @@ class SourceReader {
     find_dates(episode_table);
     std::vector<Episode> episodes;
     scan(episode_table, [&, key = key_in(episode_table)](const Row& row, int person) {
-      episodes.push_back({person, key(row), first_time(row, person)});
+      episodes.push_back({person, key(row), first_time(row)});
     });
     episodes = send_to_owners(comm, state_.roster.size(), std::move(episodes));
     // Of episodes with one key, the earliest dated one is found first.

@@ -33,9 +33,9 @@ std::optional<bool> effect_is_first(const ScoredVariant& scored, const Variant& 
   return std::nullopt;
 }
 
-class Scorer {
+class PolygenicScorer {
  public:
-  Scorer(ImportState& state, const Keyed<FeaturesOptions>& keys) : state_(state), keys_(keys) {
+  PolygenicScorer(ImportState& state, const Keyed<FeaturesOptions>& keys) : state_(state), keys_(keys) {
     for (const Path& bed : keys.genotypes) {
       const PlinkFiles& files = sets_.emplace_back(state.comm, bed);
       matched_.push_back(match_ids(state, keys.section.title(), beside_bed(bed, ".fam"), files.ids()));
@@ -191,7 +191,7 @@ class Scorer {
 }  // namespace
 
 void import_scores(ImportState& state, const Keyed<FeaturesOptions>& keys, FeatureSink& sink) {
-  Scorer scorer(state, keys);
+  PolygenicScorer scorer(state, keys);
   const Range mine = state.share();
   std::vector<Column> columns;
   std::vector<std::vector<double>> scores;
