@@ -40,9 +40,9 @@ RecordReader::RecordReader(const std::filesystem::path& path, Dialect dialect, I
     : path_(path),
       dialect_(dialect),
       file_(open_text(path), gzclose),
-      buffer_(1 << 20),
+      buffer_(1 << 18),
       buffer_offset_(start) {
-  gzbuffer(file_.get(), 1 << 17);
+  gzbuffer(file_.get(), 1 << 15);
   // zlib seeks a plain file directly only once it has seen that it is plain.
   gzdirect(file_.get());
   gzseek(file_.get(), start, SEEK_SET);

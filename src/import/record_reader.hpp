@@ -57,7 +57,7 @@ class RecordReader {
   bool is_gzipped() const;
   /// Where the next record starts.
   Index position() const { return buffer_offset_ + next_; }
-  /// The bytes from here on that are in memory, up to a megabyte at first.
+  /// The bytes from here on that are in memory.
   std::string_view peek() const { return {&buffer_[next_], static_cast<std::size_t>(filled_ - next_)}; }
 
   /// Moves to the next record; false at the end of the file.
