@@ -113,7 +113,10 @@ Status Hdf5File::checked(Status status, const std::string& name) const {
 }
 
 Hdf5File Hdf5File::open(const std::filesystem::path& path) {
-  return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), path, false, false};
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // HDF5's own 64 KB would read the whole of a wide table to get at a few of its columns.
+  H5Pset_sieve_buf_size(*access, 1024);
+  return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access), path, false, false};
 }
 
 Hdf5File Hdf5File::open(const std::filesystem::path& path, const Communicator& comm) {
@@ -180,9 +183,11 @@ std::vector<T> Hdf5File::read_rows(const std::string& name, Range rows) const {
     const Handle dataset(checked(H5Dopen2(id_, name.c_str(), H5P_DEFAULT), name));
     const Handle type(H5Dget_type(*dataset));
     if (H5Tget_class(*type) == H5T_INTEGER) {
-      std::ranges::transform(read_rows<Index>(name, rows), values.begin(), [](Index n) { return std::to_string(n); });
+      std::ranges::transform(read_rows<Index>(name, rows), values.begin(),
+                             [](Index n) { return std::to_string(n); });
     } else if (H5Tget_class(*type) != H5T_STRING) {
-      bad_input("{}: '{}' holds neither text nor whole numbers; store it as one of them", path_.string(), name);
+      bad_input("{}: '{}' holds neither text nor whole numbers; store it as one of them", path_.string(),
+                name);
     } else if (H5Tis_variable_str(*type) > 0) {
       std::vector<char*> texts(values.size());
       read_selection(name, *type, rows, all_columns, static_cast<void*>(texts.data()));

@@ -50,4 +50,8 @@ std::vector<int> times_before_entry(const std::vector<Tick>& times, std::span<co
   return marks_below(times, subjects, [](const Subject& s) { return s.entry + 1; });
 }
 
+Index count_events(std::span<const Subject> subjects) {
+  return std::ranges::count(subjects, Ending::event, &Subject::ending);
+}
+
 }  // namespace pansurv

@@ -37,4 +37,6 @@ void mark_deaths(std::span<Subject> subjects, const FollowUp& follow_up, const T
 /// For each subject, how many of the ascending `times` pass before they are at risk.
 std::vector<int> times_before_entry(const std::vector<Tick>& times, std::span<const Subject> subjects);
 
+Index count_events(std::span<const Subject> subjects);
+
 }  // namespace pansurv

@@ -104,7 +104,10 @@ Study::Study(StudyFile study_file) : file(std::move(study_file)) {
 
   std::vector<std::string> names;
   for (const Section& section : file.all("model")) names.push_back(models.emplace_back(section).name());
-  if (!file.has("predict")) evaluate.check_reference(file.single("evaluate"), names);
+  if (!file.has("predict")) {
+    evaluate.check_reference(file.single("evaluate"), names);
+    evaluate.check_scale(file.single("evaluate"), time.scale);
+  }
   for (const Section& section : file.all("search")) {
     const auto model = std::ranges::find(models, section.name, &ModelSpec::name);
     if (model == models.end()) {

@@ -3,10 +3,11 @@
 import sys
 
 import against_peers
+import evaluation
 import scaling
 
-USUAL = against_peers.BENCHMARKS + scaling.BENCHMARKS
-KNOWN = {benchmark.__name__: benchmark for benchmark in USUAL + scaling.FULL_SIZE}
+USUAL = against_peers.BENCHMARKS + evaluation.BENCHMARKS + scaling.BENCHMARKS
+KNOWN = {benchmark.__name__: benchmark for benchmark in USUAL + evaluation.FULL_SIZE + scaling.FULL_SIZE}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(KNOWN):

@@ -43,7 +43,7 @@ event = pstat
 
 def run_r(code, folder):
     done = subprocess.run(
-        ["/usr/bin/Rscript", "-e", f"suppressMessages(library(survival)); {code}"],
+        ["Rscript", "-e", f"suppressMessages(library(survival)); {code}"],
         cwd=folder,
         capture_output=True,
         text=True,

@@ -34,7 +34,8 @@ CASES = {
 SIMULATED = """
 [simulate]
 participants = 4000
-features = 6
+features = 12
+missing = 0.2
 diseases = 24
 causal = 4
 commonest = 0.2
@@ -88,7 +89,7 @@ def test_every_statistic_agrees_with_r(case):
     oracle = Path(__file__).with_name("evaluation_oracle.R")
     times = " ".join(str(year * per_year) for year in years)
     subprocess.run(
-        ["/usr/bin/Rscript", oracle, "people.csv", str(5 * per_year), times, "r.csv"], cwd=output, check=True
+        ["Rscript", oracle, "people.csv", str(5 * per_year), times, "r.csv"], cwd=output, check=True
     )
     expected = pd.read_csv(output / "r.csv").groupby("name", sort=False).value
     assert found["scale"] == scale
@@ -109,7 +110,8 @@ def test_brier_and_auc_agree_with_riskregression(case):
         pytest.skip("R's riskRegression is not installed")
     # Score counts someone censored exactly at the horizon as censored, and not as a control.
     brier, auc = run_r(
-        "suppressMessages({library(riskRegression); library(prodlim)}); d <- subset(read.csv('people.csv'), !is.na(risk));"
+        "suppressMessages({library(riskRegression); library(prodlim)}); "
+        "d <- subset(read.csv('people.csv'), !is.na(risk));"
         f"h <- {5 * per_year}; d$time[d$status == 0 & d$time == h] <- h + 0.01;"
         "s <- Score(list(d$risk), Hist(time, status) ~ 1, d, times = h, cause = 1, se.fit = FALSE,"
         " null.model = FALSE) ; cat(sprintf('%.15g', c(s$Brier$score$Brier, s$AUC$score$AUC)))",
@@ -177,7 +179,8 @@ def test_many_outcomes_are_summarised_and_compared(simulated):
     c = table(output, "c_index").query("subset == 'all' and model == 'complete' and events >= 5")
     differences = gains[c.outcome]
     statistic, p = run_r(
-        f"w <- wilcox.test(c({', '.join(map(repr, differences))})); cat(w$statistic, sprintf('%.15g', w$p.value))",
+        f"w <- wilcox.test(c({', '.join(map(repr, differences))})); cat(w$statistic, sprintf('%.15g', "
+        "w$p.value))",
         output,
     )
     compared = table(output, "comparisons").query(everyone + " and grouping == 'all'").iloc[0]
@@ -188,7 +191,12 @@ def test_many_outcomes_are_summarised_and_compared(simulated):
     )
     summary = table(output, "metric_summary").query(everyone + " and model == 'complete'")
     assert summary.query("grouping == 'all'")["median"].item() == pytest.approx(c.c_index.median())
-    assert summary.groupby("grouping").outcomes.sum().eq(len(c)).all()
+    # Death has no category.
+    assert summary.groupby("grouping").outcomes.sum().to_dict() == {
+        "all": len(c),
+        "events": len(c),
+        "category": len(c) - 1,
+    }
 
 
 def test_every_missing_value_has_a_reason(simulated):
@@ -203,7 +211,8 @@ def test_subsets_and_differences_are_those_of_their_people(folder, pansurv):
     text = NAFLD + (
         "[split]\nfractions = .5 0 .5\n[model.all]\ntype = cox\noutcomes = stroke\n"
         "[model.complete]\ntype = cox\noutcomes = stroke MI\nmissing = drop\n"
-        "[evaluate]\nbootstrap = 200\nreference = all\nby = male\nskip_years = 4\n[subset.older]\nwhere = age>=60\n"
+        "[evaluate]\nbootstrap = 200\nreference = all\nby = male\nskip_years = 4\n[subset.older]\n"
+        "where = age>=60\n"
     )
     printed = pansurv("run", write_study(folder, "subsets", text), ranks=2).stdout
     output = folder / "subsets"
@@ -214,7 +223,8 @@ def test_subsets_and_differences_are_those_of_their_people(folder, pansurv):
         people[model] = pd.Series(predicted["score"][:, column], predicted["id"].astype(int))
     people.to_csv(output / "people.csv", float_format="%.17g")
     expected = run_r(
-        "d <- read.csv('people.csv'); C <- function(x, keep) concordance(Surv(time, status == 1) ~ x, subset = keep,"
+        "d <- read.csv('people.csv'); C <- function(x, keep) concordance(Surv(time, status == 1) ~ x, "
+        "subset = keep,"
         " data = cbind(d, x, keep), reverse = TRUE)$concordance; both <- !is.na(d$complete);"
         "cat(sprintf('%.15g', c(C(d$all, d$age >= 60), C(d$all, d$male == 1), C(d$all, d$time > 1461),"
         " C(d$complete, both) - C(d$all, both))))",
@@ -253,8 +263,8 @@ def test_another_scale_ranks_by_absolute_risk(folder, pansurv):
 
 def test_replicates_give_the_spread_of_c(folder, pansurv):
     text = (
-        MGUS
-        + "[split]\nfractions = .5 .2 .3\n[model.net]\ntype = deepsurv\nhidden = 4\nepochs = 3\nreplicates = 3\n"
+        MGUS + "[split]\nfractions = .5 .2 .3\n[model.net]\ntype = deepsurv\nhidden = 4\nepochs = 3\n"
+        "replicates = 3\n"
     )
     assert "SD between replicates" in pansurv("run", write_study(folder, "replicates", text)).stdout
     output = folder / "replicates"

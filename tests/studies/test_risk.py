@@ -24,8 +24,10 @@ def r_risks(scale, formula, fit_options, state, folder, file):
     return run_r(
         f"d <- read.csv('{file}'); d$origin <- {12 * (scale == 'age')} * d$age; d$exit <- d$origin + d$ptime;"
         "d$state <- factor(ifelse(d$pstat == 1, 1, 2 * d$death), 0:2); train <- subset(d, set == 'train');"
-        f"fit <- coxph({formula}, train, {fit_options}, eps = 1e-11); test <- subset(d, set == 'test')[1:12, ];"
-        "for (i in 1:12) { from <- test$origin[i]; s <- summary(survfit(fit, test[i, ], start.time = from + 0.5,"
+        f"fit <- coxph({formula}, train, {fit_options}, eps = 1e-11); test <- subset(d, "
+        "set == 'test')[1:12, ];"
+        "for (i in 1:12) { from <- test$origin[i]; s <- summary(survfit(fit, test[i, ], "
+        "start.time = from + 0.5,"
         f" se.fit = FALSE), times = from + c(60, 120), extend = TRUE); cat(sprintf('%.15g ', {state})) }}",
         folder,
     ).reshape(12, 2)
@@ -83,9 +85,11 @@ def true_risks(cohort, rows, years):
 @pytest.mark.parametrize("scale", ["followup", "age"])
 def test_risks_match_the_true_risks_of_a_simulation(tmp_path, pansurv, scale):
     text = (
-        "[simulate]\nparticipants = 80000\nfeatures = 6\ncausal = 4\ndiseases = 3\nrarest = 0.15\ncommonest = 0.3\n"
-        f"missing = 0\n[time]\nscale = {scale}\n[split]\nfractions = .5 .35 .15\n[model.cox]\ntype = cox\n"
-        "[model.deepsurv]\ntype = deepsurv\nhidden = 16\nepochs = 4\n[model.fcnn]\ntype = fcnn\nhidden = 16\nepochs = 4\n"
+        "[simulate]\nparticipants = 200000\nfeatures = 6\ncausal = 4\ndiseases = 3\nrarest = 0.15\n"
+        "commonest = 0.3\n"
+        f"missing = 0\n[time]\nscale = {scale}\n[split]\nfractions = .4 .55 .05\n[model.cox]\ntype = cox\n"
+        "[model.deepsurv]\ntype = deepsurv\nhidden = 16\nepochs = 4\n[model.fcnn]\ntype = fcnn\n"
+        "hidden = 16\nepochs = 4\n"
         "[evaluate]\nbootstrap = 0\nstatistics = horizons\nhorizons = 10\n"
     )
     pansurv("run", write_study(tmp_path, "out", text))
@@ -163,10 +167,12 @@ def test_personal_measures_and_cutoffs_come_from_the_validation_people(folder, f
 
     d[d.set == "validation"].to_csv(folder / "validation.csv", float_format="%.17g")
     (cutoff,) = run_r(
-        "d <- read.csv('validation.csv'); h <- 3652.5; g <- survfit(Surv(time - 0.1 * (status > 0), status == 0) ~ 1, d);"
+        "d <- read.csv('validation.csv'); h <- 3652.5; g <- survfit(Surv(time - 0.1 * (status > 0), "
+        "status == 0) ~ 1, d);"
         "g <- stepfun(g$time, c(1, g$surv)); w <- (d$time > h | d$status > 0) / g(pmin(d$time - 0.05, h));"
         "y <- d$status == 1 & d$time <= h; cuts <- sort(d$risk[y], TRUE);"
-        "j <- sapply(cuts, function(x) weighted.mean(d$risk >= x, w * y) - weighted.mean(d$risk >= x, w * !y));"
+        "j <- sapply(cuts, function(x) weighted.mean(d$risk >= x, w * y) - weighted.mean(d$risk >= x, "
+        "w * !y));"
         "cat(sprintf('%.17g', cuts[which.max(j)]))",
         folder,
     )
@@ -228,3 +234,29 @@ def test_new_horizons_need_no_new_fit_and_stale_hazards_are_not_used(folder, pan
     )
     pansurv("predict", study, *elsewhere)
     assert "risk" not in datasets(folder / "elsewhere" / "predictions" / "m.h5")
+
+
+def test_folds_ranks_and_empty_subsets_leave_risks_and_their_evaluation_alone(tmp_path, pansurv):
+    text = (
+        "[simulate]\nparticipants = 1500\nfeatures = 6\ncausal = 4\ndiseases = 4\nrarest = 0.001\n"
+        "commonest = 0.4\n"
+        "[time]\nscale = age\n[split]\nfolds = 2\n[model.cox]\ntype = cox\noutcomes = disease*\n"
+        "[model.net]\ntype = fcnn\nhidden = 4\nepochs = 2\nprecision = fp32\n"
+        "[evaluate]\nhorizons = 8\nbootstrap = 10\npersonal = true\nthresholds =\nreference = cox\n"
+        "[subset.nobody]\nwhere = age>200\n"
+    )
+    study = write_study(tmp_path, "one", text)
+    pansurv("run", study)
+    pansurv("run", study, f"--output={tmp_path / 'three'}", "--parallel.groups=1", ranks=3)
+    for model, tolerance in (("cox", 1e-7), ("net", 1e-4)):
+        one, three = (
+            datasets(tmp_path / output / "predictions" / f"{model}.h5") for output in ("one", "three")
+        )
+        assert np.nanmax(one["risk"]) > 0.1
+        for name in ("risk", "cutoffs", "excess_absolute_risk", "beyond_data", "not_at_risk"):
+            np.testing.assert_allclose(
+                three[name], one[name], rtol=0, atol=tolerance, err_msg=f"{model} {name}"
+            )
+    # The rarest disease has too few events to calibrate a classifier on.
+    assert np.isnan(one["risk"][:, 0]).all()
+    assert table(tmp_path / "three", "metrics").query("subset == 'nobody'").reason.notna().all()

@@ -41,7 +41,8 @@ void EvaluateOptions::declare(Keys& keys) {
   keys.add("adjust", adjust, "Columns that the score's hazard ratios are adjusted for, beside age and sex.");
   keys.add("by", by, "Columns whose every value makes a subgroup that is evaluated too.");
   keys.add("skip_years", skip_years, "Also evaluates with each of these first years of follow-up left out.")
-      .above(0);
+      .above(0)
+      .at_most(100);
 }
 
 EvaluateOptions EvaluateOptions::read(const Section& section) {
@@ -77,6 +78,13 @@ void EvaluateOptions::check_reference(const Section& section, const std::vector<
             suggest_nearest(reference, models));
 }
 
+void EvaluateOptions::check_scale(const Section& section, TimeScale of_model) const {
+  if (scale_for(of_model) == of_model || !horizons.empty()) return;
+  bad_input(
+      "{}: a model fitted on the {} scale ranks people on this one by absolute risk; set evaluate.horizons",
+      section.where("scale"), name_of(of_model));
+}
+
 bool EvaluateOptions::wants(Statistic statistic) const {
   const auto has = [&](const std::string& word) { return std::ranges::count(statistics, word) > 0; };
   if (statistic == Statistic::horizons && horizons.empty()) return false;
@@ -88,7 +96,8 @@ void SubsetOptions::declare(Keys& keys) {
   keys.add("where", where,
            "Comparisons that a test participant must all meet, such as `centre=Leeds age>=60`.");
   keys.add("skip_years", skip_years, "Leaves out the first years of follow-up, and those who exit in them.")
-      .at_least(0);
+      .at_least(0)
+      .at_most(100);
 }
 
 void PredictOptions::declare(Keys& keys) {

@@ -37,6 +37,8 @@ struct EvaluateOptions {
 
   /// `models` are the names that `reference` may have.
   void check_reference(const Section& section, const std::vector<std::string>& models) const;
+  /// Refuses a `scale` on which a model fitted on `of_model` cannot rank people.
+  void check_scale(const Section& section, TimeScale of_model) const;
 
   bool wants(Statistic statistic) const;
   /// The scale on which the C of a model is counted.

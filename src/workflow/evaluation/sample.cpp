@@ -70,8 +70,4 @@ std::vector<std::vector<Subject>> Followed::by_fold(std::vector<Subject> subject
   return parts;
 }
 
-Index count_events(std::span<const Subject> subjects) {
-  return std::ranges::count(subjects, Ending::event, &Subject::ending);
-}
-
 }  // namespace pansurv

@@ -52,6 +52,4 @@ class Followed {
   std::optional<Timeline> since_baseline_;  ///< if that is not the scale
 };
 
-Index count_events(std::span<const Subject> subjects);
-
 }  // namespace pansurv

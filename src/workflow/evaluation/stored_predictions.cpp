@@ -22,12 +22,7 @@ StoredPredictions::StoredPredictions(const Workspace& workspace, std::string nam
   }
   outcomes_absent_ = std::ssize(places) - std::ssize(outcomes_);
   while (file.has(fmt::format("replicates/{}", replicates_))) ++replicates_;
-  if (workspace.study.evaluate.scale_for(scale_) != scale_ && horizons_ == 0) {
-    bad_input(
-        "{}: model {} was fitted on another scale, and ranks people on this one by absolute risk; set "
-        "evaluate.horizons",
-        workspace.study.file.single("evaluate").where("scale"), name_);
-  }
+  workspace.study.evaluate.check_scale(workspace.study.file.single("evaluate"), scale_);
 }
 
 std::vector<std::vector<double>> StoredPredictions::columns_of(const std::string& dataset,

@@ -9,17 +9,19 @@
 namespace pansurv {
 namespace {
 
-/// The coefficient of each outcome's score in a Cox fit; NaN where it has no finite estimate.
+/// The coefficient of each outcome's score in a Cox fit; NaN where it has no finite estimate, or would rest
+/// on a handful of events.
 std::vector<double> calibration_slopes(const RiskProblem& problem, const Timeline& timeline,
                                        const Matrix<double>& scores) {
-  std::vector<double> slopes;
+  constexpr Index fewest_events = 5;
+  std::vector<double> slopes(scores.cols(), not_a_number);
   for (Index k = 0; k < scores.cols(); ++k) {
     const std::vector<Subject> subjects = subjects_of(timeline, k, scores.data() + k, scores.cols());
+    if (problem.comm.sum_of(count_events(subjects)) < fewest_events) continue;
     Matrix<double> design(subjects.size(), 1);
     std::ranges::transform(subjects, design.data(), &Subject::score);
     const NewtonFit fit = SubjectCox(problem.comm, subjects, problem.time.ties).fit(std::move(design));
-    const TermState state = fit.states[0];
-    slopes.push_back(fit.converged && state != TermState::diverging ? fit.coefficients[0] : not_a_number);
+    if (fit.converged && fit.states[0] != TermState::diverging) slopes[k] = fit.coefficients[0];
   }
   return slopes;
 }
