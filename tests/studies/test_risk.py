@@ -127,8 +127,8 @@ def test_risk_is_nan_for_those_not_at_risk(folder, fitted):
 
 
 def predict_study(folder, name, file, more=""):
-    text = f"[participants]\nfile = {file}\nid = id\nage = age\nsex = male\n{more}[predict]\nmodels = fitted/models\n"
-    return write_study(folder, name, text)
+    text = f"[participants]\nfile = {file}\nid = id\nage = age\nsex = male\n{more}"
+    return write_study(folder, name, text + "[predict]\nmodels = fitted/models\n")
 
 
 def test_personal_measures_and_cutoffs_come_from_the_validation_people(folder, fitted, pansurv):

@@ -5,14 +5,14 @@ source(file.path(dirname(script), "read.R"))
 arguments <- commandArgs(TRUE)
 horizon <- as.numeric(arguments[2])
 response <- function(d) if (any(d$entry > 0)) Surv(d$entry, d$exit, d$event) else Surv(d$exit, d$event)
-# With delayed entry, the faster std.err = FALSE crashes R (survival 3.5 and 3.8).
-harrell <- function(d, ...) {
-  concordancefit(response(d), d$score, ..., reverse = TRUE, std.err = any(d$entry > 0))$concordance
+# With delayed entry or strata, the faster std.err = FALSE crashes R (survival 3.5 and 3.8).
+harrell <- function(d, ..., errors = any(d$entry > 0)) {
+  concordancefit(response(d), d$score, ..., reverse = TRUE, std.err = errors)$concordance
 }
 methods <- list(
   harrell = harrell,
   uno_r = function(d) harrell(d, timewt = "n/G2"),
-  within = function(d) harrell(d, strata = floor(d$age) * 2 + d$male, keepstrata = FALSE),
+  within = function(d) harrell(d, strata = floor(d$age) * 2 + d$male, keepstrata = FALSE, errors = TRUE),
   observed = function(d) 1 - summary(survfit(response(d) ~ 1, se.fit = FALSE), times = horizon)$surv,
   tertiles = function(d) {
     y <- response(d)
