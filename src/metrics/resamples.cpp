@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/memory.hpp"
 #include "core/random.hpp"
 
 namespace pansurv {
@@ -38,7 +39,10 @@ DrawWeights DrawWeights::once() {
 std::vector<Copies> draw_weights(std::uint64_t seed, std::span<const std::uint64_t> keys, Index block) {
   static const std::vector<std::uint8_t> poisson = poisson_quantiles();
   constexpr int per_word = 64 / poisson_bits;
-  std::vector<Copies> weights(keys.size());
+  std::vector<Copies> weights;
+  weights.reserve(keys.size());
+  prefer_huge_pages(weights.data(), keys.size() * sizeof(Copies));
+  weights.resize(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
     Random random(seed, Purpose::resample, keys[i], block);
     for (int lane = 0; lane < lanes; lane += per_word) {

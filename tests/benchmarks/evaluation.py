@@ -10,6 +10,9 @@ FEW_FEATURES = "features = 12\ncausal = 8\nmissing = 0"
 MODEL = "[model.m]\ntype = cox\nridge = 1\nstandard_errors = no"
 # The peers are timed on these diseases, from rare to common, and on a few resamples each.
 SAMPLED = [10, 50, 90]
+# These weight an event that ties with a censoring in another way than pansurv, which follows scikit-survival
+# for Uno's C and riskRegression at a horizon.
+OTHER_TIES = {"uno_r", "brier", "auc_at_horizon"}
 
 
 def evaluated(name, cohort, scale, keys, split="fractions = 0.5 0 0.5"):
@@ -43,8 +46,7 @@ def against(statistic, scale, peers, wanted=20, keys="", resamples=RESAMPLES):
         (seconds, *values), megabytes = peer(script, method, HORIZON * 365.25, *files)
         ours = run.read("evaluation.h5", f"m/{dataset}").reshape(100, -1)[SAMPLED, -1]
         gap = np.max(np.abs(ours / values - 1))
-        # R weights a censoring that ties with an event in another way than scikit-survival and pansurv.
-        agreement = require(gap < (1e-3 if method == "uno_r" else 1e-6), f"{dataset} within {gap:.0e}")
+        agreement = require(gap < (1e-3 if method in OTHER_TIES else 1e-6), f"{dataset} within {gap:.0e}")
         theirs = seconds * 100 * (resamples + 1) / CORES
         compare(
             f"{statistic}, {scale}, {method}",

@@ -77,6 +77,7 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
   std::vector<std::vector<Subject>> groups(tertile_names.size());
   for (const Subject& s : subjects) groups[static_cast<int>(s.score)].push_back(s);
   std::vector<Tick> times;
+  times.reserve(years.size());
   // Everyone who enters at baseline is at risk from the first tick.
   for (const double year : years) times.push_back(std::max<Tick>(people.tick_after(year), 1));
 
