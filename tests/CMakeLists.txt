@@ -16,3 +16,9 @@ foreach(ranks 1 2 3)
   set_tests_properties(unit_on_${ranks}_ranks PROPERTIES TIMEOUT 300 PROCESSORS ${ranks} ENVIRONMENT
     "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
 endforeach()
+
+if(CMAKE_BUILD_TYPE STREQUAL "Fuzz")
+  add_executable(import_fuzz fuzz/import_fuzz.cpp)
+  target_link_libraries(import_fuzz PRIVATE pansurv_import)
+  target_link_options(import_fuzz PRIVATE -fsanitize=fuzzer)
+endif()
