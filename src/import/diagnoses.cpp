@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "parallel/progress.hpp"
 
 namespace pansurv {
 namespace {
@@ -140,8 +141,24 @@ class SourceReader {
   }
 
   void read_row(const Row& row, int person) {
-    if (const int code = code_of_row(row); code >= 0)
-      records_.push_back({person, code, first_time(row)});
+    if (const int code = code_of_row(row); code >= 0) records_.push_back({person, code, first_time(row)});
+  }
+
+  int date_column(const Row& row, int column, int instance, int array) const {
+    // One date of death serves all its causes.
+    constexpr int date_of_death = 40000;
+    const auto found = date_slots_.find({instance, dates_.front().field == date_of_death ? 0 : array});
+    if (found != date_slots_.end()) return found->second;
+    table_->reject(row.offset(), column,
+                   fmt::format("field {} has no column for instance {} and array index {}; export all of it",
+                               keys_.date.front(), instance, array));
+  }
+
+  /// What someone reports at a visit has happened by then, whatever year they give. A later visit must not
+  /// decide who was at risk at baseline, so it counts only if the source also gives events.
+  double reported_time(double time, int instance, int person) const {
+    if (instance > state_.showcase.visit()) return keys_.prevalence_only ? infinity : time;
+    return time <= state_.roster[person].baseline ? time : -infinity;
   }
 
   /// Codes pair with dates by instance and position, so nothing is sorted first.
@@ -149,39 +166,24 @@ class SourceReader {
     for (std::size_t c = 0; c < codes_.columns.size(); ++c) {
       const int column = codes_.columns[c];
       const FieldSlot slot = codes_.slots[c];
-      if (row[column].empty()) continue;
       items_.clear();
-      split_list(row[column], items_);
+      if (!table_->is_missing(row[column])) split_list(row[column], items_);
       Index dated = 0;
       for (int item = 0; item < std::ssize(items_); ++item) {
         const int code = code_in(row, column, items_[item]);
         if (code < 0) continue;
-        double time = dates_.empty() ? -infinity : not_a_number;
-        if (!dates_.empty()) {
-          const auto found = date_slots_.find({slot.instance, slot.array + item});
-          if (found == date_slots_.end()) {
-            table_->reject(
-                row.offset(), column,
-                fmt::format("field {} has no column for instance {} and array index {}; export all of it",
-                            keys_.date.front(), slot.instance, slot.array + item));
-          }
-          const auto cell = time_in(row, found->second, dates_.front());
-          dated += cell ? 1 : 0;
-          time = cell.value_or(not_a_number);
-        }
-        // What someone reports at a visit has happened by then, whatever year they give.
-        const bool by_baseline = !time_ || dates_.empty();
-        if (by_baseline && slot.instance <= state_.showcase.visit() && !(time <= state_.roster[person].baseline)) time = -infinity;
-        if (dates_.empty() && slot.instance > state_.showcase.visit()) time = infinity;
-        records_.push_back({person, code, time});
+        std::optional<double> cell;
+        if (!dates_.empty())
+          cell = time_in(row, date_column(row, column, slot.instance, slot.array + item), dates_.front());
+        dated += cell ? 1 : 0;
+        const double time = cell.value_or(not_a_number);
+        records_.push_back(
+            {person, code, time_ && !dates_.empty() ? time : reported_time(time, slot.instance, person)});
       }
-      if (time_ && !dates_.empty() && is_list_column(c))
-        require_equal_counts(row, column, slot.instance, dated);
+      const bool one_list = codes_.columns.size() == 1 && date_slots_.upper_bound({slot.instance, 0}) !=
+                                                              date_slots_.lower_bound({slot.instance + 1, 0});
+      if (time_ && one_list) require_equal_counts(row, column, slot.instance, dated);
     }
-  }
-
-  bool is_list_column(std::size_t c) const {
-    return codes_.columns.size() == 1 && date_slots_.size() > 1 && codes_.slots[c].array == 0;
   }
 
   /// In a list only the position ties a code to its date, so one that is lost would shift all the rest.
@@ -271,7 +273,11 @@ class SourceReader {
     };
     const auto undated = [](const Diagnosis& d) { return std::isnan(d.time); };
     const auto person = [&](const Diagnosis& d) -> const Person& { return state_.roster[d.person]; };
-    count("diagnoses without a real date", std::ranges::count_if(records_, undated));
+    const Index without_date =
+        state_.comm.sum_of(static_cast<Index>(std::ranges::count_if(records_, undated)));
+    state_.log.count(section_, table_->path(), "diagnoses without a real date", without_date);
+    if (without_date == state_.comm.sum_of(std::ssize(records_)))
+      say(state_.comm, "warning: {} has no dated diagnosis of any participant", section_);
     if (keys_.undated == Undated::ignore) drop("no real date", undated);
     if (keys_.undated == Undated::prevalent) {
       for (Diagnosis& d : records_) d.time = undated(d) ? -infinity : d.time;

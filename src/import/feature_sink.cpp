@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
+#include "parallel/progress.hpp"
 
 namespace pansurv {
 
@@ -83,7 +84,8 @@ Matched match_ids(ImportState& state, const std::string& section, const Path& fi
     const int person = matched.person.emplace_back(state.roster.find(id));
     ++(person >= 0 ? counts.used : person == Roster::nobody ? counts.unknown_id : counts.left_out);
     if (person >= 0 && ++matched.rows[person] > 1)
-      bad_input("{}: row {}: the id {} is a duplicate; make ids unique", file.string(), matched.person.size(), shown(id));
+      bad_input("{}: row {}: the id {} is a duplicate; make ids unique", file.string(), matched.person.size(),
+                shown(id));
   }
   require_overlap(file, counts, state.roster);
   log_rows(state.log, section, file, counts);
@@ -129,8 +131,11 @@ std::vector<int> chosen_names(const Keyed<FeaturesOptions>& keys, const Words& n
 
 void log_absent(ImportState& state, const std::string& section, const Path& file,
                 const std::vector<int>& rows) {
-  state.log.count(section, file, "people without a row, whose values are missing",
-                  std::ranges::count(rows, 0));
+  const Index absent = std::ranges::count(rows, 0);
+  state.log.count(section, file, "people without a row, whose values are missing", absent);
+  if (absent > 0 && !section.empty())
+    say(state.comm, "{}: {} of {} people have no row in {}", section, absent, rows.size(),
+        file.filename().string());
 }
 
 }  // namespace pansurv

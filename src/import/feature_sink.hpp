@@ -52,7 +52,7 @@ struct Matched {
   std::vector<int> person;  ///< [source rows]; negative for someone outside the cohort
   std::vector<int> rows;    ///< [people] 0 or 1
 };
-/// Counts the rows in the log. A repeated id is an error.
+/// Counts the rows in the log, and with a `section` says who is absent. A repeated id is an error.
 Matched match_ids(ImportState& state, const std::string& section, const Path& file, const Words& ids);
 
 Column numeric_column(std::string name);

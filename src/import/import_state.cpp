@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "parallel/progress.hpp"
+
 namespace pansurv {
 
 ImportState::ImportState(const Communicator& ranks, const ImportPlan& keys)
@@ -14,7 +16,9 @@ ImportState::ImportState(const Communicator& ranks, const ImportPlan& keys)
 
 void ImportState::remove_people(const std::vector<char>& remove, const std::string& reason) {
   const Path& file = plan.participants.file;
-  log.count("participants", file, "rows dropped: " + reason, roster.remove(remove));
+  const Index removed = roster.remove(remove);
+  log.count("participants", file, "rows dropped: " + reason, removed);
+  if (removed > 0) say(comm, "participants: {} left out: {}", removed, reason);
   if (roster.size() == 0)
     bad_input("{}: no participants are left (the last were dropped: {}); check the study's keys",
               file.string(), reason);

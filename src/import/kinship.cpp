@@ -18,6 +18,8 @@ std::vector<std::set<int>> read_relatives(ImportState& state) {
   table.scan(state.comm, [&](const Row& row) {
     const int a = state.roster.find(row[first]);
     const int b = state.roster.find(row[second]);
+    if (table.is_missing(row[kinship]))
+      table.reject(row.offset(), kinship, "the kinship is missing; fill it in or remove the row");
     ++(a == Roster::nobody && b == Roster::nobody ? counts.unknown_id : counts.used);
     if (table.number(row, kinship) > keys.kinship_cutoff && a >= 0 && b >= 0 && a != b)
       pairs.insert(pairs.end(), {a, b});

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <numeric>
 
 #include "core/text.hpp"
+#include "parallel/progress.hpp"
 
 namespace pansurv {
 namespace {
@@ -254,6 +256,11 @@ void complete_person(const ImportPlan& plan, double end_day, const PersonRow& ro
   person.death_unknown = !p.died.empty() && std::isnan(v[died_slot]);
 }
 
+bool has_marks(const std::string& id) {
+  return std::ranges::any_of(id,
+                             [](unsigned char c) { return std::isalnum(c) == 0 && c != '_' && c != '-'; });
+}
+
 void remove_withdrawn(ImportState& state) {
   std::vector<char> withdrawn(state.roster.size());
   for (const Path& path : state.plan.participants.withdrawals) {
@@ -263,8 +270,16 @@ void remove_withdrawn(ImportState& state) {
     for (const std::string& id : ids) {
       const int person = state.roster.find(id);
       if (person >= 0) withdrawn[person] = 1;
-      if (person == Roster::nobody) ++unknown;
+      if (person != Roster::nobody) continue;
+      ++unknown;
+      // Someone who has withdrawn must not stay because a spreadsheet rewrote their id.
+      if (has_marks(id) && std::ranges::none_of(state.roster.ids(), has_marks)) {
+        bad_input("{}: {} does not look like an id; write one id a line, like {}", path.string(), shown(id),
+                  shown(state.roster.ids().front()));
+      }
     }
+    say(state.comm, "{}: lists {} ids, of which {} are participants'", path.filename().string(), ids.size(),
+        std::ssize(ids) - unknown);
     state.log.count("participants", path, "withdrawn ids that are not in the participants' table", unknown);
   }
   state.remove_people(withdrawn, "withdrawn");
@@ -303,7 +318,8 @@ void require_one_row_each(const ImportState& state, const PeopleTable& table, st
   state.comm.sum(rows);
   const Index repeated = std::ranges::find_if(rows, [](int count) { return count > 1; }) - rows.begin();
   if (repeated == std::ssize(rows)) return;
-  const auto [first, second] = table.first_two_rows(state.comm, state.roster, static_cast<int>(repeated), [](const Row&) { return true; });
+  const auto [first, second] = table.first_two_rows(state.comm, state.roster, static_cast<int>(repeated),
+                                                    [](const Row&) { return true; });
   reject_repeated_id(table, state.roster.ids()[repeated], first, second);
 }
 

@@ -37,6 +37,8 @@ std::string phecode_in(const Table& table, const Row& row, int column) {
   std::string text = table.text(row, column, row[column]);
   // A spreadsheet may have saved 250.2 with a decimal comma.
   std::ranges::replace(text, ',', '.');
+  // Or as 2.502E+02.
+  if (const double number = parse_number(text); !std::isnan(number)) text = fmt::format("{}", number);
   return normalised_phecode(text);
 }
 
@@ -109,6 +111,8 @@ void PhecodeMap::read_definitions() {
     if (rolls_up) definition.rolls_up = table.number(row, *rolls_up) != 0;
     if (ranges >= 0) definition.exclusion_ranges = exclusion_ranges_in(table, row, ranges);
   });
+  if (definitions_.empty())
+    bad_input("{}: has no rows below its header; check the file", keys_.definitions.string());
 }
 
 void PhecodeMap::read_listed() {

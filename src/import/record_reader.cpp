@@ -52,6 +52,8 @@ RecordReader::RecordReader(const std::filesystem::path& path, Dialect dialect, I
 
 bool RecordReader::is_gzipped() const { return gzdirect(file_.get()) == 0; }
 
+Index RecordReader::stored_position() const { return gzoffset(file_.get()); }
+
 bool RecordReader::refill() {
   if (exhausted_ || filled_ - next_ >= longest_record) return false;
   std::memmove(buffer_.data(), buffer_.data() + next_, filled_ - next_);

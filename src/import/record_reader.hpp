@@ -57,6 +57,8 @@ class RecordReader {
   bool is_gzipped() const;
   /// Where the next record starts.
   Index position() const { return buffer_offset_ + next_; }
+  /// How far the file has been read, in its bytes on disk.
+  Index stored_position() const;
   /// The bytes from here on that are in memory.
   std::string_view peek() const { return {&buffer_[next_], static_cast<std::size_t>(filled_ - next_)}; }
 

@@ -21,6 +21,15 @@ ValueType value_type_of(std::string_view cell) {
   return ValueType::other;
 }
 
+/// The number of a field or a coding, even if a program has rewritten it as 9.0.
+int showcase_number(const Table& table, const Row& row, int column) {
+  const double number = parse_number(row[column], table.decimal_mark());
+  if (!(number >= 0 && number < 1e9) || number != std::floor(number))
+    table.reject(row.offset(), column,
+                 shown(row[column]) + " is not the number of a field or a coding; correct it");
+  return static_cast<int>(number);
+}
+
 /// Fits `text` to a form in which F, I and A stand for the digits of the field, instance and array.
 std::optional<FieldSlot> slot_in_form(std::string_view text, std::string_view form) {
   FieldSlot slot;
@@ -80,10 +89,10 @@ void Showcase::read_dictionary(const std::filesystem::path& path) {
   const int type = table.column({"ValueType", "value_type"}, where);
   const int coding = table.column({"Coding", "encoding_id"}, where);
   table.read_all([&](const Row& row) {
-    const auto field = parse_whole_number(row[id]);
-    if (!field) table.reject(row.offset(), id, shown(row[id]) + " is not a field id; correct it");
-    fields_[*field] = {value_type_of(row[type]), parse_whole_number(row[coding]).value_or(0)};
-    const auto [entry, fresh] = field_titled_.emplace(lower_case(row[title]), *field);
+    const int field = showcase_number(table, row, id);
+    fields_[field] = {value_type_of(row[type]),
+                      table.is_missing(row[coding]) ? 0 : showcase_number(table, row, coding)};
+    const auto [entry, fresh] = field_titled_.emplace(lower_case(row[title]), field);
     if (!fresh) entry->second = 0;
   });
 }
@@ -101,10 +110,7 @@ void Showcase::read_codings(const std::filesystem::path& path) {
   if (id == value)
     bad_input("{}: {} holds one coding; name it by its number, like coding19.tsv", where, path.string());
   table.read_all([&](const Row& row) {
-    const auto number = single ? named->field : parse_whole_number(row[id]);
-    if (!number)
-      table.reject(row.offset(), id, shown(row[id]) + " is not the number of a coding; correct it");
-    Coding& coding = codings_[*number];
+    Coding& coding = codings_[single ? named->field : showcase_number(table, row, id)];
     coding.meaning_of.emplace(row[value], row[meaning]);
     // The headings of a tree all have the code -1, and one may share its label with a real answer.
     const auto entry = coding.code_of.emplace(row[meaning], row[value]).first;

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "parallel/progress.hpp"
 #include "parameters/keys.hpp"
 
 namespace pansurv {
@@ -14,6 +15,7 @@ namespace {
 constexpr int longest_preamble = 100;
 constexpr int sampled_rows = 1000;
 constexpr Index sampled_bytes = Index{1} << 23;
+constexpr Index report_bytes = Index{1} << 24;
 constexpr Index no_offset = std::numeric_limits<Index>::max();
 
 std::string plain_name(std::string_view name) {
@@ -83,20 +85,22 @@ void Table::find_header(const TableShape& shape) {
   std::pair<bool, int> best{false, 0};
   Index header_offset = 0;
   const char newline = dialect_.newline;
+  const int width = static_cast<int>(shape.columns.size());
   for (const char delimiter : {'\t', ',', ';', '|', ' '}) {
-    const Dialect dialect{delimiter, newline, delimiter != '\t' || !shape.literal_quotes};
+    const Dialect dialect{delimiter, newline};
     if (delimiter == ' ' && best.first) break;
     RecordReader reader(path_, dialect);
     bool first = true;
     for (int line = 0; line < longest_preamble && reader.advance(); ++line) {
       const Row& row = reader.row();
       if (row.empty_from(0)) continue;
-      const bool fits =
-          shape.columns.empty() ? has_anchor(row, shape.anchors) : row.size() == std::ssize(shape.columns);
+      const bool fits = shape.columns.empty() ? has_anchor(row, shape.anchors)
+                                              : row.size() >= width && row.empty_from(width);
       const std::pair candidate{fits, row.size()};
       if (candidate > best && (fits || (first && (delimiter != ' ' || best.second <= 1)))) {
         best = candidate;
         dialect_ = dialect;
+        dialect_.quotes = delimiter != '\t' || !shape.literal_quotes || reader.is_quoted();
         header_offset = row.offset();
         first_row_ = shape.columns.empty() ? reader.position() : 0;
         header_.clear();
@@ -220,7 +224,15 @@ void Table::scan(const Communicator& comm, const Visit& visit) const {
   try {
     if (mine.begin < mine.end) {
       RecordReader reader(path_, dialect_, offset = mine.begin);
+      const Index stored = std::min(mine.end, static_cast<Index>(std::filesystem::file_size(path_)));
+      Progress progress(comm, "reading " + path_.filename().string(), static_cast<double>(stored));
+      // Every rank may be reading a file alone, and then none speaks for the rest.
+      Index next_report = &comm == &Communicator::self() ? no_offset : report_bytes;
       while ((offset = reader.position()) < mine.end && reader.advance()) {
+        if (offset >= next_report) {
+          progress.update(static_cast<double>(reader.stored_position()));
+          next_report = offset + report_bytes;
+        }
         // A gzip stream has no entry points: every rank inflates it, and they take turns at parsing.
         if (gzipped_ && (offset >> 20) % comm.size() != comm.rank()) continue;
         if (const Row* row = checked_row(reader)) visit(*row);

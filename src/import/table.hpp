@@ -32,7 +32,7 @@ struct TableShape {
   std::vector<std::string> anchors{};
   /// For a file without a header, the names of its columns.
   std::vector<std::string> columns{};
-  /// Whether a quote in a tab-separated file is an ordinary letter.
+  /// Whether a quote in a tab-separated file is an ordinary letter, unless its header has quotes.
   bool literal_quotes = false;
 };
 

@@ -53,7 +53,11 @@ Variable::Variable(const PeopleTable& table, const Showcase& showcase, std::stri
         where, column_.field, field.coding);
   }
   if (cells_.coding == nullptr) return;
-  for (const auto& entry : cells_.coding->meaning_of) special_values_.push_back(parse_number(entry.first));
+  for (const auto& entry : cells_.coding->meaning_of) {
+    if (std::isnan(special_values_.emplace_back(parse_number(entry.first))))
+      bad_input("ukb.codings: {} in coding {} is not a number, though field {} holds numbers; correct it",
+                shown(entry.first), field.coding, column_.field);
+  }
 }
 
 template <class Visit>

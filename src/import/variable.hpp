@@ -13,7 +13,7 @@ class Variable {
   enum class Kind { undecided, number, category, choices };
   struct Rules {
     bool categorical = false;  ///< whatever it holds
-    bool annotation = false;   ///< any number of levels, and numbers may mix with text
+    bool annotation = false;   ///< any number of levels
     bool keep_special_codes = false;
   };
 
@@ -30,6 +30,10 @@ class Variable {
   void conclude(const Communicator& comm);
 
   std::vector<Column> columns() const;
+  /// Its number of levels if only its text made it categorical; otherwise 0.
+  Index inferred_levels() const {
+    return rules_.categorical || column_.value_type != ValueType::unknown ? 0 : std::ssize(column_.levels);
+  }
   /// Writes this variable's values, and returns the place after them.
   double* encode(const Row& row, double* values) {
     if (!plain_) return encode_slowly(row, values);

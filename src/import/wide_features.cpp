@@ -230,7 +230,11 @@ void WideFeatures::survey(const std::vector<Part*>& parts) {
   std::erase_if(variables, [](Variable* variable) { return !variable->needs_survey(); });
   if (variables.empty()) return;
   table.scan_people(state_.comm, state_.roster, observe);
-  for (Variable* variable : variables) variable->conclude(state_.comm);
+  for (Variable* variable : variables) {
+    variable->conclude(state_.comm);
+    state_.log.count("features", table.path(), "levels of the text column " + variable->name(),
+                     variable->inferred_levels());
+  }
 }
 
 void WideFeatures::add_derived(const std::string& group, const std::string& name, FeatureSink& sink) const {

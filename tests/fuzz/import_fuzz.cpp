@@ -2,6 +2,7 @@
 // line "== name". The only failure allowed is a message about bad input.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <fstream>
 
@@ -12,9 +13,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view mark = "\n== ";
+
 /// Writes the files and returns the study.
 std::string unpack(std::string_view input, const fs::path& folder) {
-  constexpr std::string_view mark = "\n== ";
   std::size_t at = input.find(mark);
   const std::string study(input.substr(0, at));
   while (at != std::string_view::npos) {
@@ -28,6 +30,15 @@ std::string unpack(std::string_view input, const fs::path& folder) {
 }
 
 }  // namespace
+
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* bytes, std::size_t size, std::size_t capacity);
+
+/// Nearly any change to the study is an unknown key, so most changes go to its files.
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* bytes, std::size_t size, std::size_t capacity, unsigned seed) {
+  const std::size_t files = std::string_view(reinterpret_cast<char*>(bytes), size).find(mark);
+  const std::size_t kept = files >= std::min(size, capacity) || seed % 16 == 0 ? 0 : files;
+  return kept + LLVMFuzzerMutate(bytes + kept, size - kept, capacity - kept);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using namespace pansurv;

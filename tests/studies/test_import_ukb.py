@@ -197,6 +197,14 @@ def test_record_tables_self_reports_withdrawals_and_olink(tmp_path):
     assert (cohort.count("dropped: withdrawn"), cohort.count("not in features.olink")) == (1, 1)
 
 
+def test_one_date_of_death_serves_all_causes(tmp_path):
+    study = STUDY.replace("41270", "40002").replace("41280", "40000").replace("93 1160 6138", "")
+    table = "f.eid,f.31.0.0,f.53.0.0,f.40000.0.0,f.40002.0.1,f.40002.0.2\n1,1,2008-01-01,2008-01-05,NA,E119\n"
+    assert import_study(tmp_path, study, METADATA | {"main.csv": table}).standing("diabetes") == {
+        "1": ("event", 4)
+    }
+
+
 def test_relatives_are_pruned_or_kept_as_families(tmp_path):
     study = "[participants]\nfile = p.csv\nend = t\ndied = d\nkinship = king.dat\n"
     files = {

@@ -68,7 +68,8 @@ TEST_F(ImportTest, ReadsGenotypesAndHistoriesBackInAnyOrder) {
   // Low bits first: 00 is two copies of the first allele, 01 missing, 10 one and 11 none.
   put("g.bed", std::string("\x6c\x1b\x01\x2c\x03\x01\x02", 7));
   const Cohort cohort = import(
-      "[participants]\nfile = people.csv\nend = end\n[features.g]\ngenotypes = g.bed\n[features.had]\nevents = all\n"
+      "[participants]\nfile = people.csv\nend = end\n[features.g]\ngenotypes = g.bed\n[features.had]\nevents "
+      "= all\n"
       "[events.all]\nfile = events.csv\ncode = code\ndate = day\n");
   EXPECT_THAT(column(cohort, "v1_A"), ElementsAre(1, 0, IsNan(), 2));
   EXPECT_THAT(column(cohort, "v2_C"), ElementsAre(2, 1, IsNan(), IsNan()));
@@ -104,21 +105,27 @@ TEST_F(ImportTest, BadTablesGetOneMessageWithThePlace) {
       {"", "", "the file is empty"},
       {std::string("i\0d\0", 4), "", "is not UTF-8 text"},
       {good, "where = x>5\n", "no row of"},
-      {"id,x,b,t,d\n1,2,03/04/2010,05/06/2012,0\n", "baseline = b\n", "set date_order = day_first or month_first"},
-      {"id,x,b,t,d\n1,2,2010-02-30,2012-01-01,0\n", "baseline = b\n", "p.csv:2: column 'b': '2010-02-30' is not a date"},
+      {good, "withdrawals = withdrawn.csv\n", "'1.0' does not look like an id"},
+      {"id,x,b,t,d\n1,2,03/04/2010,05/06/2012,0\n", "baseline = b\n",
+       "set date_order = day_first or month_first"},
+      {"id,x,b,t,d\n1,2,2010-02-30,2012-01-01,0\n", "baseline = b\n",
+       "p.csv:2: column 'b': '2010-02-30' is not a date"},
       {"id,x,b,t,d\n1,2,13/04/10,13/04/12,0\n", "baseline = b\n", "all four digits of the year"},
       {good, "[features.leak]\ncolumns = d\n", "'d' is part of an outcome"},
       {good, "[features.none]\ncolumns = t*\n", "'t*' matches no column"},
       {good, "[features.gone]\nfile = absent.csv\n", "absent.csv: cannot read: No such file"},
       {good, "[features.other]\nfile = other.csv\n", "only 0 of its 1 rows have the id of a participant"},
       {good, "[features.twice]\nfile = twice.csv\n", "twice.csv:3: column 'id': the id '1' is a duplicate"},
-      {good, "[features.long]\nfile = twice.csv\nname = y\nvalue = y\n", "twice.csv:3: column 'y': '1' has a value"},
+      {good, "[features.long]\nfile = twice.csv\nname = y\nvalue = y\n",
+       "twice.csv:3: column 'y': '1' has a value"},
   };
   put("other.csv", "id,y\n1.0,5\n");
+  put("withdrawn.csv", "7,\n1.0,\n");
   put("twice.csv", "id,y\n1,5\n1,5\n");
   for (const Case& bad : cases) {
     put("p.csv", bad.table);
-    const std::string study = "[features.x]\ncolumns = x\n[participants]\nfile = p.csv\nend = t\ndied = d\n" + bad.keys;
+    const std::string study =
+        "[features.x]\ncolumns = x\n[participants]\nfile = p.csv\nend = t\ndied = d\n" + bad.keys;
     EXPECT_THAT(error_of([&] { import(study); }), HasSubstr(bad.message));
     EXPECT_FALSE(std::filesystem::exists(path("out/cohort.h5")));
   }
