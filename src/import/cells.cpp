@@ -91,7 +91,8 @@ bool spells_missing(std::string_view cell) {
   double number = 0;
   const auto result = fast_float::from_chars_advanced(
       cell.data(), end, number, fast_float::parse_options(fast_float::chars_format::general, decimal_mark));
-  return result.ec == std::errc() && result.ptr == end && std::isfinite(number) ? number * (1 - 2 * negative) : not_a_number;
+  return result.ec == std::errc() && result.ptr == end && std::isfinite(number) ? number * (1 - 2 * negative)
+                                                                                : not_a_number;
 }
 
 std::optional<int> parse_whole_number(std::string_view cell) {

@@ -10,8 +10,8 @@ constexpr std::size_t most_genotype_features = 2'000'000;
 constexpr Index transposed_bytes = Index{1} << 28;
 
 /// Turns PLINK's rows of variants into rows of people, a block of people at a time.
-void write_calls(const ImportState& state, PlinkFiles& files, const std::vector<int>& variants, const Matched& matched,
-                 GroupWriter& writer) {
+void write_calls(const ImportState& state, PlinkFiles& files, const std::vector<int>& variants,
+                 const Matched& matched, GroupWriter& writer) {
   const Index width = divide_up(std::ssize(variants), 4);
   const Range mine = files.share_of_bytes(state.comm);
   // A tile of variants fills one cache line of each person's row.
@@ -24,18 +24,21 @@ void write_calls(const ImportState& state, PlinkFiles& files, const std::vector<
     by_person.resize(4 * bytes.size() * width);
     for_blocks(std::ssize(variants), tile, [&](Range part) {
       by_variant.assign(round_up(part.size(), 4) * bytes.size(), 0);
-      for (Index v = 0; v < part.size(); ++v) files.read_calls(variants[part.begin + v], bytes, &by_variant[v * bytes.size()]);
+      for (Index v = 0; v < part.size(); ++v)
+        files.read_calls(variants[part.begin + v], bytes, &by_variant[v * bytes.size()]);
       for (Index b = 0; b < bytes.size(); ++b) {
         for (Index v = 0; v < part.size(); v += 4) {
           // Four variants by four people, transposed in two swaps.
           std::uint32_t square = 0;
-          for (Index k = 0; k < 4; ++k) square |= std::uint32_t{by_variant[(v + k) * bytes.size() + b]} << (8 * k);
+          for (Index k = 0; k < 4; ++k)
+            square |= std::uint32_t{by_variant[(v + k) * bytes.size() + b]} << (8 * k);
           std::uint32_t swapped = (square ^ (square >> 6)) & 0x00CC00CC;
           square ^= swapped | (swapped << 6);
           swapped = (square ^ (square >> 12)) & 0x0000F0F0;
           square ^= swapped | (swapped << 12);
           for (Index k = 0; k < 4; ++k)
-            by_person[(4 * b + k) * width + (part.begin + v) / 4] = static_cast<std::uint8_t>(square >> (8 * k));
+            by_person[(4 * b + k) * width + (part.begin + v) / 4] =
+                static_cast<std::uint8_t>(square >> (8 * k));
         }
       }
     });
@@ -60,7 +63,8 @@ void import_genotypes(ImportState& state, const Keyed<FeaturesOptions>& keys, Fe
   }
   const std::vector<int> chosen = chosen_names(keys, ids);
   if (chosen.size() > most_genotype_features)
-    bad_input("{}: {} variants are more than the {} that a group may have; list fewer", keys.at("columns"), chosen.size(), most_genotype_features);
+    bad_input("{}: {} variants are more than the {} that a group may have; list fewer", keys.at("columns"),
+              chosen.size(), most_genotype_features);
 
   auto next = chosen.begin();
   int first = 0;
@@ -74,7 +78,8 @@ void import_genotypes(ImportState& state, const Keyed<FeaturesOptions>& keys, Fe
     }
     first += static_cast<int>(files.variants().size());
     if (variants.empty()) continue;
-    const Matched matched = match_ids(state, keys.section.title(), beside_bed(files.path(), ".fam"), files.ids());
+    const Matched matched =
+        match_ids(state, keys.section.title(), beside_bed(files.path(), ".fam"), files.ids());
     if (GroupWriter* writer = sink.add_genotypes(keys.section.name, std::move(columns)))
       state.comm.agree([&] { write_calls(state, files, variants, matched, *writer); });
   }

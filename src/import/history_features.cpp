@@ -22,7 +22,8 @@ std::vector<Words> names_of_codes(const ImportState& state, const Keyed<Features
     const bool translated = !source.translate.empty() && terms.size() > 1;
     for (const Term& term : std::span(terms).subspan(translated ? 1 : 0, translated ? terms.size() - 1 : 1)) {
       const bool plain = term.vocabulary.empty() || term.vocabulary.starts_with("icd10");
-      names[c].push_back((plain ? "" : term.vocabulary + ":") + term.code.substr(0, keys.code_length > 0 ? keys.code_length : std::string::npos));
+      names[c].push_back((plain ? "" : term.vocabulary + ":") +
+                         term.code.substr(0, keys.code_length > 0 ? keys.code_length : std::string::npos));
     }
   }
   return names;
@@ -38,7 +39,8 @@ void import_history(ImportState& state, const Keyed<FeaturesOptions>& keys, cons
   state.comm.sum(used);
   // A code that the study names is a column even if nobody had it.
   Words names;
-  std::ranges::copy_if(keys.columns, std::back_inserter(names), [](const std::string& word) { return word.find('*') == std::string::npos; });
+  std::ranges::copy_if(keys.columns, std::back_inserter(names),
+                       [](const std::string& word) { return word.find('*') == std::string::npos; });
   for (std::size_t c = 0; c < used.size(); ++c) {
     if (used[c] > 0) names.insert(names.end(), names_of[c].begin(), names_of[c].end());
   }
@@ -53,7 +55,8 @@ void import_history(ImportState& state, const Keyed<FeaturesOptions>& keys, cons
   std::vector<std::vector<int>> columns_of(names_of.size());
   for (std::size_t c = 0; c < names_of.size(); ++c) {
     for (const std::string& name : names_of[c]) {
-      if (const auto found = column_of.find(name); found != column_of.end()) columns_of[c].push_back(found->second);
+      if (const auto found = column_of.find(name); found != column_of.end())
+        columns_of[c].push_back(found->second);
     }
   }
 

@@ -69,7 +69,9 @@ void check_features(const ImportPlan& plan, const Keyed<FeaturesOptions>& f) {
   require_beside(f.section, {"scores"}, "genotypes");
   require_at_most_one(f.section, {"scores", "columns"});
   for (const Path& bed : f.genotypes) {
-    if (bed.extension() != ".bed") bad_input("{}: {} is not a .bed file; name that, with its .bim and .fam beside it", f.at("genotypes"), bed.string());
+    if (bed.extension() != ".bed")
+      bad_input("{}: {} is not a .bed file; name that, with its .bim and .fam beside it", f.at("genotypes"),
+                bed.string());
   }
   require_beside(f.section, {"frequencies"}, "scores");
   require_at_most_one(f.section, {"file", "genotypes", "events"});

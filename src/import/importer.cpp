@@ -63,9 +63,12 @@ void remove_unmeasured(ImportState& state, const Keyed<FeaturesOptions>& keys) {
   };
   for (const Path& bed : keys.genotypes) keep_listed(beside_bed(bed, ".fam"), plink_ids(state.comm, bed));
   if (keys.file.empty()) return;
-  if (keys.kind() == FeaturesOptions::Kind::matrix) return keep_listed(keys.file, matrix_ids(state.comm, keys));
+  if (keys.kind() == FeaturesOptions::Kind::matrix)
+    return keep_listed(keys.file, matrix_ids(state.comm, keys));
   std::vector<int> present(state.roster.size());
-  state.open(keys, keys.file, keys.where).scan_people(state.comm, state.roster, [&](const Row&, int person) { present[person] = 1; });
+  state.open(keys, keys.file, keys.where).scan_people(state.comm, state.roster, [&](const Row&, int person) {
+    present[person] = 1;
+  });
   state.keep_people(present, "not in " + keys.section.title());
 }
 
@@ -101,12 +104,24 @@ CohortOutline read_cohort(ImportState& state, std::vector<int> families, CohortW
     for (const auto& keys : state.plan.features) {
       using Kind = FeaturesOptions::Kind;
       switch (keys.kind()) {
-        case Kind::wide: wide.add_group(keys.section.name, sink); break;
-        case Kind::long_table: import_long_table(state, keys, sink); break;
-        case Kind::matrix: import_matrix(state, keys, sink); break;
-        case Kind::genotypes: import_genotypes(state, keys, sink); break;
-        case Kind::scores: import_scores(state, keys, sink); break;
-        case Kind::history: import_history(state, keys, diagnoses, outcomes, sink); break;
+        case Kind::wide:
+          wide.add_group(keys.section.name, sink);
+          break;
+        case Kind::long_table:
+          import_long_table(state, keys, sink);
+          break;
+        case Kind::matrix:
+          import_matrix(state, keys, sink);
+          break;
+        case Kind::genotypes:
+          import_genotypes(state, keys, sink);
+          break;
+        case Kind::scores:
+          import_scores(state, keys, sink);
+          break;
+        case Kind::history:
+          import_history(state, keys, diagnoses, outcomes, sink);
+          break;
       }
     }
   }

@@ -38,9 +38,11 @@ class LongTable {
     const RowCounts counts = table_.scan_people(state_.comm, state_.roster, [&](const Row& row, int person) {
       rows[person] = 1;
       if (column_of_.contains(row[name_])) return;
-      if (row[name_].empty()) table_.reject(row.offset(), name_, "the name is missing; fill it in or remove the row");
+      if (row[name_].empty())
+        table_.reject(row.offset(), name_, "the name is missing; fill it in or remove the row");
       if (column_of_.size() == most_long_features)
-        table_.reject(row.offset(), name_, fmt::format("has over {} names; check the `name` key", most_long_features));
+        table_.reject(row.offset(), name_,
+                      fmt::format("has over {} names; check the `name` key", most_long_features));
       column_of_.emplace(table_.text(row, name_, row[name_]), -1);
     });
     state_.comm.sum(rows);
@@ -91,10 +93,12 @@ class LongTable {
     table_.scan_people(state_.comm, state_.roster, [&](const Row& row, int person) {
       if (wanted[person] == 0) return;
       const auto found = column_of_.find(row[name_]);
-      if (found != column_of_.end() && found->second >= 0) values.push_back({person, found->second, table_.number(row, value_)});
+      if (found != column_of_.end() && found->second >= 0)
+        values.push_back({person, found->second, table_.number(row, value_)});
     });
     values = send_to_owners(state_.comm, state_.roster.size(), std::move(values));
-    if (!std::ranges::is_sorted(values, {}, &LongValue::person)) std::ranges::sort(values, {}, &LongValue::person);
+    if (!std::ranges::is_sorted(values, {}, &LongValue::person))
+      std::ranges::sort(values, {}, &LongValue::person);
 
     std::vector<LongValue> repeated;
     state_.comm.agree([&] {
@@ -120,9 +124,10 @@ class LongTable {
     const std::string& name = names_[repeated.column];
     const auto [first, second] = table_.first_two_rows(state_.comm, state_.roster, repeated.person,
                                                        [&](const Row& row) { return row[name_] == name; });
-    table_.reject(second, name_,
-                  fmt::format("{} has a value for {} at {} already; choose one with `where`, like ins_index=0",
-                              shown(state_.roster.ids()[repeated.person]), shown(name), table_.place(first)));
+    table_.reject(
+        second, name_,
+        fmt::format("{} has a value for {} at {} already; choose one with `where`, like ins_index=0",
+                    shown(state_.roster.ids()[repeated.person]), shown(name), table_.place(first)));
   }
 
   ImportState& state_;

@@ -3,10 +3,13 @@
 namespace pansurv {
 namespace {
 
-void require_dataset(const Hdf5File& file, const std::string& name, std::size_t dimensions, const std::string& where) {
-  if (!file.has(name)) bad_input("{}: {} has no dataset '{}'; `h5ls -r` lists them", where, file.path().string(), name);
+void require_dataset(const Hdf5File& file, const std::string& name, std::size_t dimensions,
+                     const std::string& where) {
+  if (!file.has(name))
+    bad_input("{}: {} has no dataset '{}'; `h5ls -r` lists them", where, file.path().string(), name);
   if (file.shape(name).size() != dimensions)
-    bad_input("{}: '{}' in {} must have {} dimensions; name another", where, name, file.path().string(), dimensions);
+    bad_input("{}: '{}' in {} must have {} dimensions; name another", where, name, file.path().string(),
+              dimensions);
 }
 
 Words texts_in(const Hdf5File& file, const std::string& name, const std::string& where) {
@@ -18,7 +21,8 @@ Words texts_in(const Hdf5File& file, const std::string& name, const std::string&
 
 Words matrix_ids(const Communicator& comm, const Keyed<FeaturesOptions>& keys) {
   Words ids;
-  comm.agree([&] { ids = texts_in(Hdf5File::open(keys.file), keys.id.empty() ? "id" : keys.id, keys.at("id")); });
+  comm.agree(
+      [&] { ids = texts_in(Hdf5File::open(keys.file), keys.id.empty() ? "id" : keys.id, keys.at("id")); });
   return ids;
 }
 
@@ -53,7 +57,8 @@ void import_matrix(ImportState& state, const Keyed<FeaturesOptions>& keys, Featu
     for_blocks(mine.size(), divide_up(1 << 22, width), [&](Range block) {
       const Range people{mine.begin + block.begin, mine.begin + block.end};
       stored.resize(block.size() * width);
-      file.read_block(keys.dataset, transposed ? Range{0, width} : people, transposed ? people : Range{0, width}, stored.data());
+      file.read_block(keys.dataset, transposed ? Range{0, width} : people,
+                      transposed ? people : Range{0, width}, stored.data());
       for (Index i = 0; i < block.size(); ++i) {
         const int person = matched.person[people.begin + i];
         if (person < 0) continue;
@@ -61,8 +66,8 @@ void import_matrix(ImportState& state, const Keyed<FeaturesOptions>& keys, Featu
         for (const int j : chosen) {
           *row = stored[transposed ? j * block.size() + i : i * width + j];
           if (std::isinf(*row++)) {
-            bad_input("{}: id {}, column {}: the value is infinite; write a missing value as NaN", keys.file.string(),
-                      shown(ids[people.begin + i]), shown(names[j]));
+            bad_input("{}: id {}, column {}: the value is infinite; write a missing value as NaN",
+                      keys.file.string(), shown(ids[people.begin + i]), shown(names[j]));
           }
         }
       }

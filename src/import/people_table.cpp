@@ -134,8 +134,9 @@ RowCounts PeopleTable::scan_people(const Communicator& comm, const Roster& roste
   return counts;
 }
 
-std::pair<Index, Index> PeopleTable::first_two_rows(const Communicator& comm, const Roster& roster, int person,
-                                         const std::function<bool(const Row&)>& alike) const {
+std::pair<Index, Index> PeopleTable::first_two_rows(const Communicator& comm, const Roster& roster,
+                                                    int person,
+                                                    const std::function<bool(const Row&)>& alike) const {
   std::vector<Index> offsets;
   scan_people(comm, roster, [&](const Row& row, int other) {
     if (other == person && alike(row)) offsets.push_back(row.offset());

@@ -37,7 +37,9 @@ class PlinkFiles {
   /// Some bytes of one variant, recoded so that each pair of bits counts the first allele. Not collective.
   void read_calls(Index variant, Range bytes, std::uint8_t* calls);
 
-  static int call_of(const std::uint8_t* calls, Index sample) { return (calls[sample / 4] >> (sample % 4 * 2)) & 3; }
+  static int call_of(const std::uint8_t* calls, Index sample) {
+    return (calls[sample / 4] >> (sample % 4 * 2)) & 3;
+  }
 
  private:
   Path path_;

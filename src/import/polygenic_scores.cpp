@@ -58,7 +58,8 @@ class PolygenicScorer {
       std::vector<double> part(scores.size());
       state_.comm.agree([&] { add_up(sets_[s], matched_[s], by_set[s], part); });
       state_.comm.sum(part);
-      for (std::size_t i = 0; i < scores.size(); ++i) scores[i] += matched_[s].rows[i] == 0 ? not_a_number : part[i];
+      for (std::size_t i = 0; i < scores.size(); ++i)
+        scores[i] += matched_[s].rows[i] == 0 ? not_a_number : part[i];
     }
     return scores;
   }
@@ -87,7 +88,8 @@ class PolygenicScorer {
   }
 
   Weighted weigh(const ScoredVariant& scored, const Variant& variant, int number, bool first) const {
-    Weighted weighted{number, {scored.weights[first ? 0 : 2], scored.weights[1], scored.weights[first ? 2 : 0], 0}};
+    Weighted weighted{number,
+                      {scored.weights[first ? 0 : 2], scored.weights[1], scored.weights[first ? 2 : 0], 0}};
     if (keys_.missing_calls == FeaturesOptions::MissingCalls::zero) return weighted;
     double p = first ? scored.frequency : 1 - scored.frequency;
     if (const auto found = frequencies_.find(variant.id); found != frequencies_.end()) {
@@ -111,7 +113,8 @@ class PolygenicScorer {
         const std::optional<bool> first = effect_is_first(scored, variant);
         reason = "other alleles";
         if (!first) continue;
-        if (keys_.ambiguous == FeaturesOptions::Ambiguous::drop && other_strand(variant.first_allele) == variant.second_allele)
+        if (keys_.ambiguous == FeaturesOptions::Ambiguous::drop &&
+            other_strand(variant.first_allele) == variant.second_allele)
           return "ambiguous strand";
         by_set[set].push_back(weigh(scored, variant, number, *first));
         return nullptr;
@@ -133,25 +136,35 @@ class PolygenicScorer {
       }
     }
     std::ranges::stable_sort(unmatched, {}, [](const auto& entry) { return -entry.first->size(); });
-    const auto label = [](const ScoredVariant& v) { return !v.id.empty() ? v.id : !v.place.empty() ? v.place : v.effect_allele; };
+    const auto label = [](const ScoredVariant& v) {
+      return !v.id.empty() ? v.id : !v.place.empty() ? v.place : v.effect_allele;
+    };
     const Index found = std::ssize(file.variants) - std::ssize(unmatched);
     const double by_count = static_cast<double>(found) / static_cast<double>(file.variants.size());
     const double by_weight = size > 0 ? 1 - lost_size / size : by_count;
-    const std::string summary = fmt::format("{}: the genotypes have {} of {} variants ({:.1f}%), with {:.1f}% of the weight",
-                                            file.name, found, file.variants.size(), 100 * by_count, 100 * by_weight);
+    const std::string summary =
+        fmt::format("{}: the genotypes have {} of {} variants ({:.1f}%), with {:.1f}% of the weight",
+                    file.name, found, file.variants.size(), 100 * by_count, 100 * by_weight);
     if (std::min(by_count, by_weight) < keys_.min_matched || found == 0) {
-      bad_input("{}: {}; the heaviest one lost is {} ({}); check that the genotypes are of its genome build ({}), or lower min_matched",
-                keys_.at("scores"), summary, shown(label(*unmatched[0].first)), unmatched[0].second, file.build.empty() ? "not stated" : file.build);
+      bad_input(
+          "{}: {}; the heaviest one lost is {} ({}); check that the genotypes are of its genome build ({}), "
+          "or lower min_matched",
+          keys_.at("scores"), summary, shown(label(*unmatched[0].first)), unmatched[0].second,
+          file.build.empty() ? "not stated" : file.build);
     }
     say(state_.comm, "{}", summary);
-    state_.log.table("polygenic_scores", {"score", "variants", "matched", "share_of_variants", "share_of_weight"})
+    state_.log
+        .table("polygenic_scores", {"score", "variants", "matched", "share_of_variants", "share_of_weight"})
         .add_row({file.name, std::ssize(file.variants), found, by_count, by_weight});
-    SummaryTable& lost = state_.log.table("polygenic_variants", {"score", "variant", "effect_allele", "share_of_weight", "not_used_because"});
-    for (const auto& [variant, reason] : unmatched) lost.add_row({file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
+    SummaryTable& lost = state_.log.table(
+        "polygenic_variants", {"score", "variant", "effect_allele", "share_of_weight", "not_used_because"});
+    for (const auto& [variant, reason] : unmatched)
+      lost.add_row({file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
     return by_set;
   }
 
-  void add_up(PlinkFiles& files, const Matched& matched, const std::vector<Weighted>& variants, std::vector<double>& scores) const {
+  void add_up(PlinkFiles& files, const Matched& matched, const std::vector<Weighted>& variants,
+              std::vector<double>& scores) const {
     const Range bytes = files.share_of_bytes(state_.comm);
     const Index samples = std::min(4 * bytes.end, std::ssize(files.ids())) - 4 * bytes.begin;
     const auto person_of = [&](Index sample) { return matched.person[4 * bytes.begin + sample]; };
@@ -161,13 +174,15 @@ class PolygenicScorer {
       files.read_calls(variant.variant, bytes, calls.data());
       for (Index s = 0; s < samples && std::isnan(variant.weights[PlinkFiles::missing_call]); ++s) {
         if (PlinkFiles::call_of(calls.data(), s) != PlinkFiles::missing_call || person_of(s) < 0) continue;
-        bad_input("{}: variant {} has missing calls and no known frequency; give plink2 --freq of the training or "
-                  "reference people here, or set missing_calls = zero",
-                  keys_.at("frequencies"), shown(files.variants()[variant.variant].id));
+        bad_input(
+            "{}: variant {} has missing calls and no known frequency; give plink2 --freq of the training or "
+            "reference people here, or set missing_calls = zero",
+            keys_.at("frequencies"), shown(files.variants()[variant.variant].id));
       }
       // Half a byte is two people, whose weights are added together.
       std::array<std::array<double, 2>, 16> pairs{};
-      for (int half = 0; half < 16; ++half) pairs[half] = {variant.weights[half & 3], variant.weights[half >> 2]};
+      for (int half = 0; half < 16; ++half)
+        pairs[half] = {variant.weights[half & 3], variant.weights[half >> 2]};
       for (Index b = 0; b < bytes.size(); ++b) {
         const std::array<double, 2> low = pairs[calls[b] & 15];
         const std::array<double, 2> high = pairs[calls[b] >> 4];

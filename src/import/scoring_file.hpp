@@ -11,10 +11,10 @@ struct ScoredVariant {
   std::string id;     ///< may be empty
   std::string place;  ///< as in Variant; may be empty
   std::string effect_allele;
-  std::string other_allele;           ///< may be empty
-  std::array<double, 3> weights{};    ///< of 0, 1 and 2 effect alleles
-  double frequency = not_a_number;    ///< of the effect allele
-  bool simple = true;                 ///< neither a haplotype nor an interaction
+  std::string other_allele;         ///< may be empty
+  std::array<double, 3> weights{};  ///< of 0, 1 and 2 effect alleles
+  double frequency = not_a_number;  ///< of the effect allele
+  bool simple = true;               ///< neither a haplotype nor an interaction
 
   /// What the variant can add to the score, for the matched share by weight.
   double size() const;

@@ -8,7 +8,10 @@ import import_speed
 import scaling
 
 USUAL = against_peers.BENCHMARKS + evaluation.BENCHMARKS + import_speed.BENCHMARKS + scaling.BENCHMARKS
-KNOWN = {benchmark.__name__: benchmark for benchmark in USUAL + evaluation.FULL_SIZE + import_speed.FULL_SIZE + scaling.FULL_SIZE}
+KNOWN = {
+    benchmark.__name__: benchmark
+    for benchmark in USUAL + evaluation.FULL_SIZE + import_speed.FULL_SIZE + scaling.FULL_SIZE
+}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(KNOWN):

@@ -43,7 +43,9 @@ def import_table():
     script = f"cat(system.time(data.table::fread('{table}', nThread={bench.CORES}))[[3]], sum(gc()[, 6]))"
     seconds, megabytes = map(float, subprocess.check_output(["Rscript", "-e", script]).split())
     theirs = table.stat().st_size / 1e6 / seconds
-    bench.compare("import of a 1 GB table against fread", speed, theirs, "MB/s", 0.5, (run.megabytes, megabytes))
+    bench.compare(
+        "import of a 1 GB table against fread", speed, theirs, "MB/s", 0.5, (run.megabytes, megabytes)
+    )
     table.unlink()
 
 
@@ -61,7 +63,9 @@ def import_diagnoses():
     codes = pd.read_csv(phecode_map, encoding="latin1").ICD10.str.replace(".", "", regex=False).tolist()
     dates = [str(day) for day in np.arange("1997-01-01", "2023-01-01", dtype="datetime64[D]")]
     bench.SCRATCH.mkdir(parents=True, exist_ok=True)
-    (bench.SCRATCH / "people.csv").write_text("id,visit\n" + "".join(f"{i},2008-06-01\n" for i in range(PEOPLE)))
+    (bench.SCRATCH / "people.csv").write_text(
+        "id,visit\n" + "".join(f"{i},2008-06-01\n" for i in range(PEOPLE))
+    )
     with open(bench.SCRATCH / "diagnoses.csv", "w") as file:
         file.write("id,code,date\n")
         for _ in range(20):

@@ -1,5 +1,5 @@
-// A libFuzzer target for the import; run.sh builds it. An input is a study, followed by its files, each below a
-// line "== name". The only failure allowed is a message about bad input.
+// A libFuzzer target for the import; run.sh builds it. An input is a study, followed by its files, each below
+// a line "== name". The only failure allowed is a message about bad input.
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,8 +23,10 @@ std::string unpack(std::string_view input, const fs::path& folder) {
     input.remove_prefix(at + mark.size());
     at = input.find(mark);
     const std::string_view file = input.substr(0, at);
-    const std::string_view name = file.substr(0, file.find_first_not_of("abcdefghijklmnopqrstuvwxyz._0123456789"));
-    if (name.size() < file.size() && name.size() < 40) std::ofstream(folder / name) << file.substr(name.size() + 1);
+    const std::string_view name =
+        file.substr(0, file.find_first_not_of("abcdefghijklmnopqrstuvwxyz._0123456789"));
+    if (name.size() < file.size() && name.size() < 40)
+      std::ofstream(folder / name) << file.substr(name.size() + 1);
   }
   return study;
 }
@@ -34,7 +36,8 @@ std::string unpack(std::string_view input, const fs::path& folder) {
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* bytes, std::size_t size, std::size_t capacity);
 
 /// Nearly any change to the study is an unknown key, so most changes go to its files.
-extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* bytes, std::size_t size, std::size_t capacity, unsigned seed) {
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* bytes, std::size_t size, std::size_t capacity,
+                                               unsigned seed) {
   const std::size_t files = std::string_view(reinterpret_cast<char*>(bytes), size).find(mark);
   const std::size_t kept = files >= std::min(size, capacity) || seed % 16 == 0 ? 0 : files;
   return kept + LLVMFuzzerMutate(bytes + kept, size - kept, capacity - kept);

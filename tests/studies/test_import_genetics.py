@@ -43,12 +43,29 @@ def test_genotypes_and_scores_agree_with_plink2(tmp_path):
     random = np.random.default_rng(1)
     first = random.random(len(bim)) < 0.5
     score = bim.assign(effect_allele=bim.A1.where(first, bim.A2), other_allele=bim.A2.where(first, bim.A1))
-    score = score[["rsID", "effect_allele", "other_allele"]].assign(effect_weight=random.normal(size=len(bim)))
+    score = score[["rsID", "effect_allele", "other_allele"]].assign(
+        effect_weight=random.normal(size=len(bim))
+    )
     score.to_csv(tmp_path / "score.txt", sep="\t", index=False)
     plink2(tmp_path, "--bfile", "g", "--freq")
     plink2(tmp_path, "--bfile", "g", "--export", "A")
-    plink2(tmp_path, "--bfile", "g", "--read-freq", "p.afreq", "--score", "score.txt", 1, 2, 4, "header", "cols=scoresums")
-    expected = pd.read_csv(tmp_path / "p.sscore", sep="\t", index_col=0).SCORE1_SUM.sample(190, random_state=1)
+    plink2(
+        tmp_path,
+        "--bfile",
+        "g",
+        "--read-freq",
+        "p.afreq",
+        "--score",
+        "score.txt",
+        1,
+        2,
+        4,
+        "header",
+        "cols=scoresums",
+    )
+    expected = pd.read_csv(tmp_path / "p.sscore", sep="\t", index_col=0).SCORE1_SUM.sample(
+        190, random_state=1
+    )
 
     study = SCORES + "frequencies = p.afreq\nambiguous = keep\n[features.calls]\ngenotypes = g.bed\n"
     cohort = import_study(tmp_path, study, people(expected.index), ranks=3)
@@ -63,10 +80,16 @@ def test_genotypes_and_scores_agree_with_plink2(tmp_path):
 
 def test_a_missing_call_takes_the_given_frequency_whoever_else_is_scored(tmp_path):
     files = plink_files([(1, "rs1", 5, "A", "G")], [[3, 2, 2]])
-    files |= {"score.txt": "rsID\teffect_allele\teffect_weight\nrs1\tA\t1\n", "f.afreq": "#CHROM\tID\tREF\tALT\tALT_FREQS\n1\trs1\tA\tG\t0.75\n"}
+    files |= {
+        "score.txt": "rsID\teffect_allele\teffect_weight\nrs1\tA\t1\n",
+        "f.afreq": "#CHROM\tID\tREF\tALT\tALT_FREQS\n1\trs1\tA\tG\t0.75\n",
+    }
     assert "no known frequency" in import_error(tmp_path, SCORES, files | people("123"))
     for ids, expected in [("123", [0.5, 2, 2]), ("1", [0.5])]:
-        assert import_study(tmp_path, SCORES + "frequencies = f.afreq\n", people(ids)).columns["score"] == expected
+        assert (
+            import_study(tmp_path, SCORES + "frequencies = f.afreq\n", people(ids)).columns["score"]
+            == expected
+        )
 
 
 def test_losing_the_heaviest_variant_stops_the_import(tmp_path):
@@ -93,24 +116,45 @@ def test_a_bed_file_must_fit_its_fam_file(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["PGS000001.txt.gz", "PGS000001_hmPOS_GRCh37.txt", "PGS000001_hmPOS_GRCh38.txt", "PGS000802_hmPOS_GRCh37.txt",
-     "PGS004255_hmPOS_GRCh38.txt.gz", "complex_variants_PGS000021.txt"],
+    [
+        "PGS000001.txt.gz",
+        "PGS000001_hmPOS_GRCh37.txt",
+        "PGS000001_hmPOS_GRCh38.txt",
+        "PGS000802_hmPOS_GRCh37.txt",
+        "PGS004255_hmPOS_GRCh38.txt.gz",
+        "complex_variants_PGS000021.txt",
+    ],
 )
 def test_public_scoring_files(tmp_path, public_data, name):
-    rows = pd.read_csv(public_data / "pgs" / name, sep="\t", comment="#", dtype={"hm_pos": str, "hm_chr": str})
-    rows = rows[rows.effect_allele.str.fullmatch("[ACGT]+")].drop_duplicates("hm_pos" if "hm_pos" in rows else "rsID", keep=False)
+    rows = pd.read_csv(
+        public_data / "pgs" / name, sep="\t", comment="#", dtype={"hm_pos": str, "hm_chr": str}
+    )
+    rows = rows[rows.effect_allele.str.fullmatch("[ACGT]+")].drop_duplicates(
+        "hm_pos" if "hm_pos" in rows else "rsID", keep=False
+    )
     variants = [
-        (row.get("hm_chr", 1), "." if "hm_pos" in row else row.rsID, row.get("hm_pos", i), row.effect_allele, row.get("other_allele", "N"))
+        (
+            row.get("hm_chr", 1),
+            "." if "hm_pos" in row else row.rsID,
+            row.get("hm_pos", i),
+            row.effect_allele,
+            row.get("other_allele", "N"),
+        )
         for i, row in rows.iterrows()
     ]
     counts = np.random.default_rng(1).integers(0, 3, (len(rows), 5))
     if "dosage_0_weight" in rows:
         weights = rows.filter(like="dosage_").to_numpy()
     else:
-        shapes = [[0, 1, 1] if row.get("is_dominant") else [0, 0, 1] if row.get("is_recessive") else [0, 1, 2] for _, row in rows.iterrows()]
+        shapes = [
+            [0, 1, 1] if row.get("is_dominant") else [0, 0, 1] if row.get("is_recessive") else [0, 1, 2]
+            for _, row in rows.iterrows()
+        ]
         weights = np.array(shapes) * rows[["effect_weight"]].to_numpy()
     study = STUDY + f"scores = {public_data}/pgs/{name}\nambiguous = keep\nmin_matched = 0.1\n"
-    (scores,) = import_study(tmp_path, study, people("12345") | plink_files(variants, counts)).columns.values()
+    (scores,) = import_study(
+        tmp_path, study, people("12345") | plink_files(variants, counts)
+    ).columns.values()
     np.testing.assert_allclose(scores, np.take_along_axis(weights, counts, axis=1).sum(axis=0))
 
 

@@ -83,7 +83,9 @@ def test_codes_map_by_prefix_and_roll_up(tmp_path):
 
 
 def test_the_earliest_record_counts_and_follow_up_ends_with_death(tmp_path):
-    records = files("A E11 2005", "A E11.9 2012", "B E11 2015", "B E11.9 2012", "D I10 2016", "A I10 2008", "C I10 2012")
+    records = files(
+        "A E11 2005", "A E11.9 2012", "B E11 2015", "B E11.9 2012", "D I10 2016", "A I10 2008", "C I10 2012"
+    )
     cohort = import_study(tmp_path, PHECODES, records, ranks=3)
     assert list(cohort.standing("250.2").values()) == [
         "prevalent",
@@ -110,13 +112,17 @@ def test_a_map_of_another_vocabulary_is_refused_unless_allowed(tmp_path):
     records = files("A I10 2010") | {"map.csv": "phecode,ICD,vocabulary_id\nCV_401.1,I10,ICD10CM\n"}
     error = import_error(tmp_path, PHECODES, records, "--phecodes.definitions=")
     assert "have icd10 codes, but the maps hold only icd10cm" in error
-    cohort = import_study(tmp_path, PHECODES, {}, "--phecodes.definitions=", "--phecodes.treat_as=icd10=icd10cm")
+    cohort = import_study(
+        tmp_path, PHECODES, {}, "--phecodes.definitions=", "--phecodes.treat_as=icd10=icd10cm"
+    )
     assert cohort.outcomes == ["CV_401", "CV_401.1", "death"]
 
 
 def test_sex_limits_overrides_and_removed_rows(tmp_path):
     records = files("A N40 2010", "B N40 2010", "A E67 2010", "B E67 2010")
-    cohort = import_study(tmp_path, PHECODES, records, "--phecodes.female_only=278", "--phecodes.remove=E67=513.3")
+    cohort = import_study(
+        tmp_path, PHECODES, records, "--phecodes.female_only=278", "--phecodes.remove=E67=513.3"
+    )
     assert cohort.outcomes == ["278", "600", "death"]
     assert [x == "not covered" for x in cohort.standing("600").values()] == [False, True, False, True]
     assert [x == "not covered" for x in cohort.standing("278").values()] == [True, False, True, False]
@@ -130,26 +136,47 @@ def test_only_codes_up_to_baseline_exclude(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rule", "expected"), [("exclude", "undated"), ("prevalent", "prevalent"), ("ignore", ("event", day(2010)))]
+    ("rule", "expected"),
+    [("exclude", "undated"), ("prevalent", "prevalent"), ("ignore", ("event", day(2010)))],
 )
 def test_placeholder_dates(tmp_path, rule, expected):
     records = files("A I10 2037-07-07", "A I10 2010", "B I10 1902-02-02")
-    standing = import_study(tmp_path, PHECODES, records, f"--events.hospital.undated={rule}").standing("401.1")
+    standing = import_study(tmp_path, PHECODES, records, f"--events.hospital.undated={rule}").standing(
+        "401.1"
+    )
     assert (standing["A"], standing["B"]) == (expected, "prevalent")
 
 
 def test_wash_out_cap_providers_and_a_disease_free_cohort(tmp_path):
     records = files("A I10 2009", "B I10 2021", "C E11 2000")
-    keys = ["washout=2", "max_follow_up=12", "free_of=250.2", "provider=nation", "provider_ends=wales=2014-01-01"]
-    cohort = import_study(tmp_path, PHECODES, records, *(f"--participants.{key}" for key in keys),
-                          "--phecodes.only=250.2 401.1", ranks=2)
-    assert cohort.standing("401.1") == {"A": "excluded", "B": ("censored", 12 * 365.25), "D": ("censored", day(2014))}
+    keys = [
+        "washout=2",
+        "max_follow_up=12",
+        "free_of=250.2",
+        "provider=nation",
+        "provider_ends=wales=2014-01-01",
+    ]
+    cohort = import_study(
+        tmp_path,
+        PHECODES,
+        records,
+        *(f"--participants.{key}" for key in keys),
+        "--phecodes.only=250.2 401.1",
+        ranks=2,
+    )
+    assert cohort.standing("401.1") == {
+        "A": "excluded",
+        "B": ("censored", 12 * 365.25),
+        "D": ("censored", day(2014)),
+    }
     assert list(cohort.data["participants/entry"]) == [730.5] * 3
     assert cohort.count("not free of 250.2") == 1
 
 
 def test_code_lists_composites_and_sources(tmp_path):
-    study = STUDY + """
+    study = (
+        STUDY
+        + """
     [events.old]
     file = old.csv
     code = code
@@ -175,6 +202,7 @@ def test_code_lists_composites_and_sources(tmp_path):
     of = chd diabetes
     end_date = 2020-01-01
     """
+    )
     records = files("A I259 2010", "B I26 2010", "B I199 2010", "B E850 2005", "B E11 2009") | {
         "old.csv": "id,code,date\nC,4140,1995-01-01\nD,4140,2010-01-01\n",
         "gp.csv": "id,read_2,date\nB,C109.,23/01/2011\nA,c109.,01/01/2010\nA,C109.,01/01/2018\n",
@@ -260,7 +288,11 @@ def test_the_public_omop_sample(tmp_path, public_data):
 @pytest.mark.parametrize(
     ("maps", "definitions", "expected"),
     [
-        ("phecode12_a/phecode_map_v1_2_icd10_beta.csv", "phecode12_a/phecode_definitions1.2.csv", "418 443 443.9"),
+        (
+            "phecode12_a/phecode_map_v1_2_icd10_beta.csv",
+            "phecode12_a/phecode_definitions1.2.csv",
+            "418 443 443.9",
+        ),
         ("phecode12_b/phecode_icd10.csv", "phecode12_a/phecode_definitions1.2.csv", "418 443 443.9"),
         ("ukb_mdrmf/phecode_icd10.csv", "ukb_mdrmf/phecode_definitions1.2.csv", "418 443 443.9"),
         ("phecodeX/phecodeX_ICD_WHO_map_flat.csv", "phecodeX/phecodeX_info.csv", None),

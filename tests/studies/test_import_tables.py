@@ -70,7 +70,12 @@ def test_every_source_gives_one_cohort_on_any_ranks(tmp_path):
     with h5py.File(tmp_path / "m.h5", "w") as file:
         file["id"], file["columns"] = list(wide.index), ["m0", "m1"]
         file["x"] = wide[["x0", "x1"]].to_numpy("float32")
-    tables = {"people.csv": people.set_index("id"), "wide.csv.gz": wide, "long.csv": long, "events.csv": events}
+    tables = {
+        "people.csv": people.set_index("id"),
+        "wide.csv.gz": wide,
+        "long.csv": long,
+        "events.csv": events,
+    }
     study = """
         [participants]
         file = people.csv

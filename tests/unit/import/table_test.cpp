@@ -16,8 +16,9 @@ using TableTest = ImportTest;
 TEST(Cells, DatesInCommonSpellingsAreOneDay) {
   // date -u -d 2010-04-23 +%s gives 1271980800 seconds.
   const double day = 1271980800.0 / 86400;
-  for (const char* cell : {"2010-04-23", "2010-04-23T08:15:00Z", "2010-04-23 08:15", "20100423", "2010/4/23", "23/04/2010",
-                           "23.4.2010", "23-Apr-2010", "23 April 2010", "Apr 23, 2010", "23APR2010"}) {
+  for (const char* cell :
+       {"2010-04-23", "2010-04-23T08:15:00Z", "2010-04-23 08:15", "20100423", "2010/4/23", "23/04/2010",
+        "23.4.2010", "23-Apr-2010", "23 April 2010", "Apr 23, 2010", "23APR2010"}) {
     EXPECT_EQ(parse_date(cell, DateOrder::day_first), day) << cell;
   }
   EXPECT_EQ(parse_date("4/23/2010 0:00", DateOrder::month_first), day);
@@ -59,7 +60,9 @@ RC_GTEST_FIXTURE_PROP(TableTest, RanksShareEveryRowOnceWhateverTheCellsHold, ())
   }
   put("table.csv", text);
   std::vector<std::string> read;
-  Table(world(), path("table.csv"), {.anchors = {"id"}}).scan(world(), [&](const Row& row) { read.emplace_back(row[1]); });
+  Table(world(), path("table.csv"), {.anchors = {"id"}}).scan(world(), [&](const Row& row) {
+    read.emplace_back(row[1]);
+  });
   RC_ASSERT(world().gather_all(read) == expected);
 }
 
