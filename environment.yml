@@ -16,6 +16,7 @@ dependencies:
   - hdf5 >=1.10 mpi_openmpi_*
   - eigen
   - onednn
+  - libxgboost=*=cpu*
   - libboost-devel
   - fmt
   - zlib

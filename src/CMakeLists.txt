@@ -14,6 +14,8 @@ find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
+find_path(XGBOOST_INCLUDE_DIR xgboost/c_api.h REQUIRED)
+find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "pansurv needs the MPI build of HDF5; point HDF5_ROOT at one")
 endif()
@@ -33,7 +35,7 @@ target_compile_options(pansurv_settings INTERFACE
 
 # Each folder is one library, and may use only the folders before it.
 set(PANSURV_LAYERS
-  core parallel parameters storage cohort import survival metrics solvers neural preprocess models
+  core parallel parameters storage cohort import survival metrics solvers neural trees preprocess models
   workflow commands)
 set(below pansurv_settings)
 foreach(layer IN LISTS PANSURV_LAYERS)
@@ -44,6 +46,8 @@ foreach(layer IN LISTS PANSURV_LAYERS)
 endforeach()
 target_include_directories(pansurv_import SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(pansurv_import PRIVATE ZLIB::ZLIB)
+target_include_directories(pansurv_trees SYSTEM PRIVATE ${XGBOOST_INCLUDE_DIR})
+target_link_libraries(pansurv_trees PRIVATE ${XGBOOST_LIBRARY})
 add_library(pansurv_layers INTERFACE)
 target_link_libraries(pansurv_layers INTERFACE ${below})
 

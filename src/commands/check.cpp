@@ -7,6 +7,7 @@
 #include "parallel/runtime.hpp"
 #include "workflow/cohort_step.hpp"
 #include "workflow/predict_step.hpp"
+#include "workflow/preprocessing_step.hpp"
 #include "workflow/search.hpp"
 
 namespace pansurv {
@@ -25,6 +26,7 @@ void check_study(const Communicator& world, const Study& study) {
   const bool predicts = applies_stored_models(study);
   const CohortOutline outline =
       planned_cohort(world, predicts ? with_stored_models(world, study) : study, !predicts);
+  if (!predicts) check_preprocessing(world, study, outline);
   const Index features =
       std::ranges::count_if(outline.columns, [](const Column& c) { return !c.group.empty(); });
   std::string report =

@@ -9,6 +9,7 @@
 #include "workflow/model_tables.hpp"
 #include "workflow/predict_step.hpp"
 #include "workflow/prediction_step.hpp"
+#include "workflow/preprocessing_step.hpp"
 #include "workflow/risk/risk_step.hpp"
 #include "workflow/time_report.hpp"
 
@@ -30,6 +31,7 @@ void run_model_stages(const Workspace& workspace, Stage last) {
     const Fingerprint model = update_risk(workspace, spec, update_model(workspace, spec));
     predictions.push_back(update_predictions(workspace, spec, model));
   }
+  write_preprocessing_tables(workspace);
   write_model_tables(workspace);
   write_risk_tables(workspace);
   if (last >= Stage::evaluate) update_evaluation(workspace, predictions);

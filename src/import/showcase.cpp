@@ -87,7 +87,7 @@ void Showcase::read_dictionary(const std::filesystem::path& path) {
   const int id = table.column(id_names, where);
   const int title = table.column({"Field", "title"}, where);
   const int type = table.column({"ValueType", "value_type"}, where);
-  const int coding = table.column({"Coding", "encoding_id"}, where);
+  const int coding = table.column({"Coding", "encoding_id", "DATA_CODING"}, where);
   table.read_all([&](const Row& row) {
     const int field = showcase_number(table, row, id);
     fields_[field] = {value_type_of(row[type]),

@@ -1,10 +1,10 @@
 #include "preprocess/encoder.hpp"
 
 #include <cmath>
-#include <unordered_map>
 
-#include "core/text.hpp"
 #include "core/timing.hpp"
+#include "preprocess/bound_columns.hpp"
+#include "preprocess/transformed_columns.hpp"
 
 namespace pansurv {
 
@@ -30,57 +30,30 @@ Rows complete_rows(const ColumnSource& source, std::span<const Index> rows, std:
 }
 
 Encoder::Encoder(const Archive& state, const ColumnSource& source)
-    : source_(&source),
-      names_(state.get<std::string>("terms/name")),
+    : names_(state.get<std::string>("terms/name")),
       term_columns_(state.get<int>("terms/column")),
       fills_(state.get<double>("terms/fill")),
       levels_(state.get<double>("terms/level")),
       means_(state.get<double>("terms/mean")),
       deviations_(state.get<double>("terms/deviation")) {
-  bind(state);
-  unseen_levels_.resize(columns_.size());
+  std::vector<Column> raw = columns_in(state.under("columns"));
+  if (!state.has("groups/name")) {
+    bound_ = std::make_shared<BoundColumns>(std::move(raw), source);
+    columns_ = bound_->places();
+    return;
+  }
+  transformed_ = std::make_shared<TransformedColumns>(state, source);
+  bound_ = std::make_shared<BoundColumns>(columns_in(state.under("derived")), *transformed_);
+  raw.resize(state.scalar<Index>("columns/features"));
+  columns_ = BoundColumns(std::move(raw), source).places();
 }
 
-void Encoder::bind(const Archive& state) {
-  const std::vector<Column>& available = source_->columns();
-  std::unordered_map<std::string, Index> column_named;
-  for (Index j = 0; j < std::ssize(available); ++j) column_named.emplace(available[j].name, j);
-  const CohortOutline outline{0, available, {}};
+const Column& Encoder::column_of(Index term) const { return bound_->columns()[term_columns_[term]]; }
 
-  const auto& first_level = state.get<Index>("columns/first_level");
-  for (const std::string& name : state.get<std::string>("columns/name")) {
-    const Index position = std::ssize(columns_);
-    const auto found = column_named.find(name);
-    columns_.push_back(found != column_named.end() ? found->second
-                                                   : outline.column_named(name, "a model's feature"));
-    const Column& column = available[columns_.back()];
-    const bool categorical = state.get<std::uint8_t>("columns/categorical")[position] != 0;
-    if (categorical != column.categorical) {
-      bad_input("column '{}' held {} when the model was fitted, but not here; {}", name,
-                categorical ? "categories" : "numbers",
-                categorical ? "list it under `categorical`" : "give it as numbers");
-    }
-    if (!categorical) continue;
-    std::unordered_map<std::string, double> number_of;
-    for (Index level = first_level[position]; level < first_level[position + 1]; ++level) {
-      number_of.emplace(state.get<std::string>("columns/levels")[level], level - first_level[position]);
-    }
-    std::vector<double> numbers;
-    for (const std::string& level : column.levels) {
-      numbers.push_back(number_of.contains(level) ? number_of[level] : not_a_number);
-    }
-    level_numbers_.emplace_back(position, std::move(numbers));
-  }
-}
-
-void Encoder::renumber_levels(Matrix<double>& raw) const {
-  for (const auto& [position, numbers] : level_numbers_) {
-    for (double& value : raw.col(position)) {
-      if (std::isnan(value)) continue;
-      value = numbers[static_cast<std::size_t>(value)];
-      if (std::isnan(value)) ++unseen_levels_[position];
-    }
-  }
+std::vector<Index> Encoder::unseen_levels() const {
+  std::vector<Index> cells = transformed_ ? transformed_->unseen_levels() : std::vector<Index>();
+  cells.insert(cells.end(), bound_->unseen_levels().begin(), bound_->unseen_levels().end());
+  return cells;
 }
 
 void Encoder::encode(std::span<const Index> rows,
@@ -93,8 +66,7 @@ void Encoder::encode(std::span<const Index> rows,
   while (in_place < count && term_columns_[in_place] == in_place) ++in_place;
 
   Matrix<double> encoded;
-  read_in_blocks(*source_, rows, columns_, [&](Range block, Matrix<double>& raw) {
-    renumber_levels(raw);
+  read_in_blocks(*bound_, rows, every_column(*bound_), [&](Range block, const Matrix<double>& raw) {
     encoded.resize(block.size(), count);
 #pragma omp parallel for schedule(static)
     for (Index i = 0; i < block.size(); ++i) {

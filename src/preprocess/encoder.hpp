@@ -1,11 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "cohort/cohort.hpp"
 #include "core/arrays.hpp"
 
 namespace pansurv {
+
+class BoundColumns;
+class TransformedColumns;
 
 /// Turns raw columns into the standardised terms that models see, in a way learnt from training people only.
 ///
@@ -19,6 +23,7 @@ class Encoder {
                      std::span<const Index> rows);
 
   /// Applies a stored state to the source's columns of the same names; one that is absent is an error.
+  /// A state from fit_preprocessing runs its groups' transforms first.
   Encoder(const Archive& state, const ColumnSource& source);
 
   Index terms() const { return std::ssize(names_); }
@@ -26,24 +31,22 @@ class Encoder {
   const std::vector<std::string>& names() const { return names_; }
   /// Original units per standardised unit; 0 for a constant term.
   const std::vector<double>& deviations() const { return deviations_; }
-  /// The source's columns that are read.
+  const std::vector<double>& means() const { return means_; }
+  /// The raw or transformed column that a term comes from: its name, group, kind and training levels.
+  const Column& column_of(Index term) const;
+  /// The source's columns that are the model's features.
   const std::vector<Index>& columns() const { return columns_; }
 
   /// Calls use(block, terms) for consecutive blocks of `rows`; `terms` is [block, terms()]. Not collective.
   void encode(std::span<const Index> rows,
               const std::function<void(Range, const Matrix<double>&)>& use) const;
-  /// For each of columns(), the cells so far whose level training never saw. They are treated as missing.
-  const std::vector<Index>& unseen_levels() const { return unseen_levels_; }
+  /// For each column read, the cells so far whose level training never saw. They are treated as missing.
+  std::vector<Index> unseen_levels() const;
 
  private:
-  void bind(const Archive& state);
-  void renumber_levels(Matrix<double>& raw) const;
-
-  const ColumnSource* source_;
+  std::shared_ptr<const TransformedColumns> transformed_;  ///< null without transforms
+  std::shared_ptr<const BoundColumns> bound_;
   std::vector<Index> columns_;
-  /// For each categorical column, its position and the training number of each of the source's levels.
-  std::vector<std::pair<Index, std::vector<double>>> level_numbers_;
-  mutable std::vector<Index> unseen_levels_;
 
   std::vector<std::string> names_;
   std::vector<int> term_columns_;
@@ -52,6 +55,9 @@ class Encoder {
   std::vector<double> means_;
   std::vector<double> deviations_;
 };
+
+/// Such as `column=missing`, or `column=(missing)` if the column has a level of that name.
+std::string indicator_name(const Column& column, const std::string& word);
 
 /// Calls use(block, raw) for consecutive blocks of `rows`, small enough to stay in cache. Not collective.
 void read_in_blocks(const ColumnSource& source, std::span<const Index> rows, std::span<const Index> columns,

@@ -12,6 +12,7 @@
 #include "storage/summary_table.hpp"
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/predict_step.hpp"
+#include "workflow/preprocessing_step.hpp"
 
 namespace pansurv {
 namespace {
@@ -32,7 +33,8 @@ std::vector<AnnotationRequest> annotations_of(const Study& study) {
   std::vector<AnnotationRequest> requests = evaluation_annotations(study);
   const Section section = study.file.single("split");
   const bool stored = !study.stored_models.empty();
-  if (stored) std::ranges::move(stored_model_columns(study), std::back_inserter(requests));
+  std::ranges::move(stored ? stored_model_columns(study) : preprocessing_annotations(study),
+                    std::back_inserter(requests));
   const auto options = stored ? SplitOptions() : read_options<SplitOptions>(section);
   if (!options.column.empty()) requests.push_back({options.column, split, section.where("column")});
   if (!options.centre.empty()) requests.push_back({options.centre, split, section.where("centre")});

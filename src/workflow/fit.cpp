@@ -1,10 +1,13 @@
 #include "workflow/fit.hpp"
 
+#include <set>
+
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/scheduler.hpp"
 #include "storage/result_file.hpp"
 #include "workflow/prepared_fit.hpp"
+#include "workflow/preprocessing_step.hpp"
 
 namespace pansurv {
 namespace {
@@ -60,7 +63,8 @@ FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
       spec_(&spec),
       outcomes_(spec.outcomes_in(workspace.cohort.outline())),
       parts_(parts_of(spec, std::ssize(outcomes_))),
-      common_(build_fingerprint()) {
+      common_(build_fingerprint()),
+      transforms_(check_preprocessing(workspace.world, workspace.study, workspace.cohort.outline())) {
   const Cohort& cohort = workspace.cohort;
   const TimeOptions& time = workspace.study.time;
   common_.add(cohort.id_checksum()).add(cohort.demography_checksum()).add(workspace.split.fingerprint());
@@ -72,6 +76,10 @@ Fingerprint FitRunner::fingerprint(const Fit& fit) const {
   const CohortOutline& outline = workspace_->cohort.outline();
   std::vector<Index> columns = fit.spec->columns_in(outline);
   Fingerprint digest = Fingerprint(common_).add(columns.size());
+  for (const Index j : columns) {
+    if (const auto found = transforms_.find(outline.columns[j].group); found != transforms_.end())
+      digest.add(found->second);
+  }
   std::vector<std::string> annotations = fit.spec->model().annotations();
   for (const Condition& condition : fit.spec->conditions()) annotations.push_back(condition.column);
   for (const std::string& name : annotations)
@@ -93,6 +101,26 @@ std::vector<std::filesystem::path> FitRunner::paths(const Fit& fit) const {
   for (const Range part : parts_)
     files.push_back(workspace_->work_path(spec_->name(), Fingerprint(digest).add(part.begin)));
   return files;
+}
+
+void FitRunner::share_transforms(const std::vector<Fit>& fits, const std::vector<Index>& pending) const {
+  const CohortOutline& outline = workspace_->cohort.outline();
+  const auto is_transformed = [&](Index j) { return transforms_.contains(outline.columns[j].group); };
+  std::set<std::uint64_t> done;
+  for (const Index job : pending) {
+    const Fit& fit = fits[job / std::ssize(parts_)];
+    const ModelOptions& options = fit.spec->options();
+    const bool holds_out = fit.is_trial || fit.spec->model().traits().stops_early;
+    const Fingerprint people = Fingerprint()
+                                   .add(options.features)
+                                   .add(options.where)
+                                   .add(options.missing)
+                                   .add(fit.fold)
+                                   .add(holds_out);
+    if (done.insert(people.value()).second &&
+        std::ranges::any_of(fit.spec->columns_in(outline), is_transformed))
+      PreparedFit(workspace_->world, *workspace_, fit, outcomes_).preprocess();
+  }
 }
 
 void FitRunner::run(const std::vector<Fit>& fits, const std::string& label) {
@@ -119,6 +147,7 @@ void FitRunner::run(const std::vector<Fit>& fits, const std::string& label) {
     say(world, "{}: {} of {} jobs to do, in {} group(s) of {} rank(s)", label, pending.size(), plan.jobs,
         plan.groups, world.size() / plan.groups);
   }
+  share_transforms(fits, pending);
   std::optional<PreparedFit> prepared;
   run_jobs(world, plan.groups, std::ssize(pending), label, [&](const Communicator& group, Index turn) {
     const Index job = pending[turn];

@@ -33,6 +33,7 @@ struct JobPlan {
 /// Runs and finds the jobs of one model's fits. Finished jobs are files under work/, named by fingerprint.
 class FitRunner {
  public:
+  /// Collective.
   FitRunner(const Workspace& workspace, const ModelSpec& spec);
 
   /// Of all that the fit depends on.
@@ -47,11 +48,15 @@ class FitRunner {
   void clear_other_work() const { workspace_->keep_only(spec_->name(), seen_); }
 
  private:
+  /// Fits the groups' transforms on all ranks, before groups of ranks ask for the same ones side by side.
+  void share_transforms(const std::vector<Fit>& fits, const std::vector<Index>& pending) const;
+
   const Workspace* workspace_;
   const ModelSpec* spec_;
   std::vector<Index> outcomes_;
   std::vector<Range> parts_;
   Fingerprint common_;
+  std::map<std::string, Fingerprint> transforms_;  ///< of each group that has any
   std::vector<std::filesystem::path> seen_;
 };
 

@@ -41,6 +41,10 @@ void ModelOptions::declare(Keys& keys) {
   keys.choice(
       "missing", missing, {"indicator", "drop"},
       "A missing value gets the training mean or mode and an indicator; or only complete cases are used.");
+  keys.add("min_cases", min_cases,
+           "An outcome with fewer events among the training participants is not fitted, and its scores are "
+           "NaN.")
+      .at_least(1);
   keys.add("replicates", replicates, "Fits from different seeds, whose scores are averaged.")
       .at_least(1)
       .at_most(1000);
@@ -73,7 +77,7 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
 
   Keys own;
   model_->declare(own);
-  fit_settings_.add(options_.type).add(options_.missing).add(own.resolved());
+  fit_settings_.add(options_.type).add(options_.missing).add(options_.min_cases).add(own.resolved());
 }
 
 int ModelSpec::replicates() const { return model_->traits().random ? options_.replicates : 1; }

@@ -19,6 +19,7 @@ struct ModelOptions {
   std::vector<std::string> outcomes{"*"};
   std::vector<std::string> where;
   Missing missing = Missing::indicator;
+  int min_cases = 1;
   int replicates = 1;
   int refits = 0;
 

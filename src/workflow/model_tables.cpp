@@ -16,7 +16,12 @@ class StoredNotes {
  public:
   StoredNotes(const Hdf5File& file, const std::string& group) {
     const auto events = file.read<Index>(group + "/training/events");
+    const int min_cases = file.read<int>(group + "/training/min_cases").at(0);
     for (Index k = 0; k < std::ssize(events); ++k) {
+      if (events[k] < min_cases)
+        texts_[{k, FitNotes::all}] =
+            fmt::format("not fitted: {} events among the training participants, and min_cases is {}",
+                        events[k], min_cases);
       if (events[k] == 0)
         texts_[{k, FitNotes::all}] = "not fitted: no events among the training participants";
     }

@@ -1,10 +1,12 @@
 #include "workflow/prepared_fit.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/random.hpp"
 #include "metrics/concordance.hpp"
 #include "workflow/predictor.hpp"
+#include "workflow/preprocessing_step.hpp"
 #include "workflow/selection.hpp"
 
 namespace pansurv {
@@ -39,6 +41,23 @@ FollowUp part_of(FollowUp follow_up, Range outcomes) {
   return follow_up;
 }
 
+/// Leaves nobody at risk for these outcomes.
+void close_outcomes(FollowUp& follow_up, const std::vector<bool>& closed) {
+  std::vector<double> exits;
+  for (auto next = follow_up.exit.begin(); next != follow_up.exit.end(); next += follow_up.classes) {
+    exits.insert(exits.end(), next, next + follow_up.classes);
+    exits.push_back(not_a_number);
+  }
+  follow_up.exit = std::move(exits);
+  for (Index k = 0; k < follow_up.outcomes(); ++k) {
+    if (closed[k]) follow_up.exit_class[k] = follow_up.classes;
+  }
+  ++follow_up.classes;
+  for (Record& record : follow_up.records) {
+    if (closed[record.outcome]) record = {record.outcome, Status::excluded, not_a_number};
+  }
+}
+
 }  // namespace
 
 PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const Fit& fit,
@@ -69,7 +88,18 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
     if (fit.refit != Fit::no_refit)
       training_.weights.push_back(refit_weight(workspace.study.seed(), split.key_of(row), fit.refit));
   }
-  preprocessing_ = Encoder::fit(group_, workspace.cohort, columns_, training_.rows);
+}
+
+void PreparedFit::preprocess() {
+  const Workspace& workspace = *workspace_;
+  const auto everyone = [&] {
+    Rows rows(workspace.cohort.people());
+    std::iota(rows.begin(), rows.end(), 0);
+    return eligible(std::move(rows));
+  };
+  preprocessing_ =
+      preprocessing_of(group_, workspace, columns_,
+                       {group_.gather_all(training_.rows), group_.gather_all(validation_.rows), everyone});
   encoder_.emplace(preprocessing_, workspace.cohort);
 }
 
@@ -106,7 +136,19 @@ bool PreparedFit::has_events(const Sample& sample) const {
   return group_.any(std::ranges::count(sample.follow_up.records, Status::event, &Record::status) > 0);
 }
 
+void PreparedFit::set_aside_rare_outcomes() {
+  counts_ = count_outcomes(group_, training_.follow_up);
+  const int min_cases = fit_->spec->options().min_cases;
+  std::vector<bool> rare;
+  for (const OutcomeCounts& counts : counts_) rare.push_back(min_cases > 1 && counts.events < min_cases);
+  if (std::ranges::count(rare, true) == 0) return;
+  close_outcomes(training_.follow_up, rare);
+  close_outcomes(validation_.follow_up, rare);
+}
+
 Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
+  if (!encoder_) preprocess();
+  if (counts_.empty()) set_aside_rare_outcomes();
   const Study& study = workspace_->study;
   const FitJob job{.comm = group_,
                    .label = label(),
@@ -135,7 +177,8 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
     if (group_.is_root()) kept.put("coefficients", result.dataset("coefficients"));
     return kept;
   }
-  result.insert("preprocessing", preprocessing_);
+  // It can be large, and is the same in all of a fit's jobs and replicates.
+  if (part.begin == 0 && fit_->replicate == 0) result.insert("preprocessing", preprocessing_);
   result.insert("training", describe_training(part));
   return result;
 }
@@ -144,7 +187,7 @@ Archive PreparedFit::describe_training(Range part) const {
   std::vector<Index> at_risk;
   std::vector<Index> events;
   std::vector<double> person_years;
-  for (const OutcomeCounts& counts : count_outcomes(group_, part_of(training_.follow_up, part))) {
+  for (const OutcomeCounts& counts : std::span(counts_).subspan(part.begin, part.size())) {
     at_risk.push_back(counts.at_risk);
     events.push_back(counts.events);
     person_years.push_back(counts.person_days / days_per_year);
@@ -153,6 +196,7 @@ Archive PreparedFit::describe_training(Range part) const {
   training.put("at_risk", at_risk);
   training.put("events", events);
   training.put("person_years", person_years);
+  training.put_scalar("min_cases", fit_->spec->options().min_cases);
   training.put_scalar("participants", training_.people);
   training.put_scalar("validation_participants", validation_.people);
   training.put_scalar("ranks", group_.size());

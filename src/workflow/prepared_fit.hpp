@@ -15,6 +15,8 @@ class PreparedFit {
   const Fit& fit() const { return *fit_; }
   const Sample& training() const { return training_; }
   const Sample& validation() const { return validation_; }
+  /// Fits the preprocessing, or finds it done. run() calls this if nobody has.
+  void preprocess();
   /// Fits a range of the outcomes, and returns what the job keeps.
   Archive run(Range part, Checkpoint& checkpoint);
 
@@ -23,6 +25,7 @@ class PreparedFit {
   Rows eligible(Rows rows) const;
   Sample sample_of(const Rows& rows, const std::vector<Index>& outcomes) const;
   bool has_events(const Sample& sample) const;
+  void set_aside_rare_outcomes();
   Archive describe_training(Range part) const;
   Archive judge(const Archive& result, Range part) const;
 
@@ -32,6 +35,8 @@ class PreparedFit {
   std::vector<Index> columns_;
   Sample training_;
   Sample validation_;
+  /// Of the training people, before any outcome was set aside. Empty until run() needs them.
+  std::vector<OutcomeCounts> counts_;
   Archive preprocessing_;
   std::optional<Encoder> encoder_;
   std::shared_ptr<void> kept_by_model_;

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "import/importer.hpp"
 #include "workflow/evaluation/evaluate.hpp"
+#include "workflow/preprocessing_step.hpp"
 
 namespace pansurv {
 namespace {
@@ -23,6 +24,7 @@ std::vector<SectionKind> section_kinds() {
                                       "A synthetic cohort with known hazards, in place of tables."),
       section_kind<TimeOptions>("time", "The time axis."),
       section_kind<SplitOptions>("split", "Who trains, who validates and who is held out."),
+      preprocess_section(),
       {"model", true, "A model. Every type has the keys of this table, and those of its own below.",
        [](const Section& section) { return ModelSpec(section).resolved(); }, model_reference},
       section_kind<SearchOptions>(
