@@ -11,7 +11,11 @@ import scaling
 USUAL = against_peers.BENCHMARKS + evaluation.BENCHMARKS + import_speed.BENCHMARKS + scaling.BENCHMARKS
 KNOWN = {
     benchmark.__name__: benchmark
-    for benchmark in USUAL + evaluation.FULL_SIZE + import_speed.FULL_SIZE + imputation.BENCHMARKS + scaling.FULL_SIZE
+    for benchmark in USUAL
+    + evaluation.FULL_SIZE
+    + import_speed.FULL_SIZE
+    + imputation.BENCHMARKS
+    + scaling.FULL_SIZE
 }
 
 if __name__ == "__main__":
