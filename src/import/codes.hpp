@@ -11,7 +11,6 @@ struct Term {
 
   std::string vocabulary;
   std::string code;
-  auto operator<=>(const Term&) const = default;
 };
 
 /// Whether a vocabulary's codes are children of their prefixes.

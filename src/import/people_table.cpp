@@ -50,7 +50,10 @@ PeopleTable::PeopleTable(const Communicator& comm, const std::filesystem::path& 
     field_of_[j] = slot->field;
     fields_[slot->field].emplace_back(*slot, j);
   }
-  for (auto& field : fields_) std::ranges::sort(field.second);
+  const auto position = [](const auto& entry) {
+    return std::tuple(entry.first.instance, entry.first.array, entry.second);
+  };
+  for (auto& field : fields_) std::ranges::sort(field.second, {}, position);
 }
 
 std::optional<Selection> PeopleTable::try_select(const std::string& name, Instances instances) const {

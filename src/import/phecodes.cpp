@@ -144,8 +144,8 @@ const std::string& PhecodeMap::looked_up_as(const std::string& vocabulary) const
 
 void PhecodeMap::require_vocabularies(const Code& code) const {
   for (const Term& term : code.terms) {
-    const bool diagnoses =
-        term.vocabulary.starts_with("icd") && term.vocabulary.find("p") == std::string::npos;
+    const bool diagnoses = term.vocabulary.starts_with("icd") && !term.vocabulary.ends_with("pcs") &&
+                           !term.vocabulary.ends_with("proc");
     if (!diagnoses || maps_.contains(looked_up_as(term.vocabulary))) continue;
     Words known;
     for (const auto& entry : maps_) known.push_back(entry.first);

@@ -21,7 +21,6 @@ struct FieldSlot {
   int field = 0;
   int instance = 0;
   int array = 0;
-  auto operator<=>(const FieldSlot&) const = default;
 };
 
 /// The coded values of some fields.
