@@ -10,6 +10,8 @@ namespace pansurv {
 class ImportTest : public testing::Test {
  protected:
   void put(const std::string& name, const std::string& text) {
+    // Another rank may still be reading the old file, for the line number of its message.
+    MPI_Barrier(world().handle());
     world().on_root([&] { std::ofstream(folder_ / name) << text; });
   }
   std::filesystem::path path(const std::string& name) const { return folder_ / name; }
