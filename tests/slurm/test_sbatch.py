@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from conftest import MPI_ENVIRONMENT, ROOT, run_pansurv
+from conftest import MPI_ENVIRONMENT, PROGRAM, ROOT, run_pansurv
 from same_results import assert_same_results
 
 JOBS = ROOT / "jobs" / "slurm"
@@ -26,7 +26,7 @@ def wait_until(condition):
     deadline = time.monotonic() + 900
     while not condition():
         assert time.monotonic() < deadline, "the job hangs"
-        time.sleep(0.2)
+        time.sleep(0.1)
 
 
 class Job:
@@ -51,12 +51,21 @@ class Job:
     def ended(self):
         return not output_of("squeue", "--noheader", "--jobs", self.id)
 
+    def ranks(self):
+        pids = re.findall(r"^\d+", output_of("scontrol", "listpids", self.id), re.MULTILINE)
+        return [int(pid) for pid in pids if Path("/proc", pid, "exe").resolve() == PROGRAM.resolve()]
+
     def wait_for_work(self):
         wait_until(lambda: any(self.folder.glob("results/work/*.h5")) or self.ended())
 
     def assert_ends_with(self, *statuses):
         wait_until(self.ended)
         assert sorted(self.field("ExitCode")) == [f"{status}:0" for status in statuses], self.log()
+
+
+def has_sigusr1_pending(pid):
+    pending = re.search(r"ShdPnd:\s+(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(pending, 16) >> (signal.SIGUSR1 - 1) & 1
 
 
 def ranks_of(output):
@@ -99,9 +108,17 @@ def test_an_array_runs_one_line_in_each_task(tmp_path, launcher):
 
 @both_launchers
 def test_the_time_limit_requeues_a_study_until_it_is_done(tmp_path, launcher, unbroken):
-    # Slurm looks at the clock every 30 seconds, so the signal comes 5 to 35 seconds into each turn.
-    options = "--ntasks=2 --time=1 --signal=B:USR1@25"
+    # Slurm looks at the clock every 30 seconds, so the signal comes 15 to 45 seconds into each turn.
+    options = "--ntasks=2 --time=1 --signal=B:USR1@15"
     job = Job(tmp_path, launcher, options, "requeue.sbatch", STUDY, "--output=results")
+    # Held still until then, the study outlasts its time however fast this machine is.
+    job.wait_for_work()
+    ranks = job.ranks()
+    for pid in ranks:
+        os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: all(map(has_sigusr1_pending, ranks)))
+    for pid in ranks:
+        os.kill(pid, signal.SIGCONT)
     job.assert_ends_with(0)
     assert job.log().count("stopped at a checkpoint") == int(job.field("Restarts")[0]) > 0, job.log()
     assert_same_results(tmp_path / "results", unbroken)
@@ -136,9 +153,6 @@ def test_sigterm_to_the_script_stops_at_a_checkpoint(tmp_path, launcher):
 def test_a_killed_rank_ends_the_job(tmp_path, launcher):
     job = Job(tmp_path, launcher, "--ntasks=2", "requeue.sbatch", STUDY, "--output=results")
     job.wait_for_work()
-    pids = re.findall(r"^\d+", output_of("scontrol", "listpids", job.id), re.MULTILINE)
-    program = Path(os.environ["PANSURV"]).resolve()
-    ranks = [int(pid) for pid in pids if Path("/proc", pid, "exe").resolve() == program]
-    os.kill(ranks[-1], signal.SIGKILL)
+    os.kill(job.ranks()[-1], signal.SIGKILL)
     wait_until(job.ended)
     assert (job.field("JobState"), job.field("Restarts")) == (["FAILED"], ["0"])
