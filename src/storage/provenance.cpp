@@ -26,12 +26,17 @@ std::string library_versions() {
   int length = 0;
   MPI_Get_library_version(mpi.data(), &length);
   const std::string_view mpi_text(mpi.data());
+#ifdef EIGEN_VERSION_STRING
+  const std::string eigen = EIGEN_VERSION_STRING;  // From version 5, whose "world" number is still 3.
+#else
+  const std::string eigen =
+      fmt::format("{}.{}.{}", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
+#endif
   const dnnl_version_t* dnnl = dnnl_version();
-  return fmt::format("{}, PETSc {}.{}.{}, HDF5 {}.{}.{}, Eigen {}.{}.{}, oneDNN {}.{}.{}, Boost {}.{}",
+  return fmt::format("{}, PETSc {}.{}.{}, HDF5 {}.{}.{}, Eigen {}, oneDNN {}.{}.{}, Boost {}.{}",
                      mpi_text.substr(0, mpi_text.find_first_of(",\n")), PETSC_VERSION_MAJOR,
                      PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR, H5_VERS_MAJOR, H5_VERS_MINOR,
-                     H5_VERS_RELEASE, EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION,
-                     dnnl->major, dnnl->minor, dnnl->patch, BOOST_VERSION / 100000,
+                     H5_VERS_RELEASE, eigen, dnnl->major, dnnl->minor, dnnl->patch, BOOST_VERSION / 100000,
                      BOOST_VERSION / 100 % 1000);
 }
 
