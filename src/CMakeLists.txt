@@ -33,6 +33,15 @@ target_compile_options(pansurv_settings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -Wno-restrict>
   $<$<BOOL:${PANSURV_WERROR}>:-Werror>)
 
+if(CMAKE_UNITY_BUILD)
+  # GCC takes the included sources for headers, and warns of their file-local types.
+  target_compile_options(pansurv_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  # Newer versions otherwise leave fmt::format out of fmt/core.h.
+  target_compile_definitions(pansurv_settings INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
+
 # Each folder is one library, and may use only the folders before it.
 set(PANSURV_LAYERS
   core parallel parameters storage cohort import survival metrics solvers neural trees preprocess models
