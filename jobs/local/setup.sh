@@ -13,7 +13,6 @@ if [[ ${1:-} == --tests ]]; then
   shift
   tests=ON
   packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
-  command -v plink2 >/dev/null || install_packages plink2
   test_python >/dev/null ||
     install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn
   Rscript -e 'library(survival)' >/dev/null 2>&1 || install_packages r-cran-survival
