@@ -1,8 +1,11 @@
 #include "preprocess/bound_columns.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
+
+#include "preprocess/rule_condition.hpp"
 
 namespace pansurv {
 
@@ -46,7 +49,14 @@ BoundColumns::BoundColumns(std::vector<Column> learnt, const ColumnSource& sourc
   for (Index j = 0; j < std::ssize(outline.columns); ++j) column_named.emplace(outline.columns[j].name, j);
 
   for (Column& column : columns_) {
-    const auto found = column_named.find(column.name);
+    auto found = column_named.find(column.name);
+    // A choice that nobody here made has no column. It is 0 for whoever answered, which another choice shows.
+    const bool unchosen = found == column_named.end() && !std::isnan(choice_of_name(column.name));
+    if (unchosen) {
+      const std::string field = field_of_name(column.name) + "#";
+      found = std::ranges::find_if(column_named,
+                                   [&](const auto& entry) { return entry.first.starts_with(field); });
+    }
     places_.push_back(found != column_named.end() ? found->second
                                                   : outline.column_named(column.name, "a model's feature"));
     const Column& given = outline.columns[places_.back()];
@@ -58,7 +68,7 @@ BoundColumns::BoundColumns(std::vector<Column> learnt, const ColumnSource& sourc
     }
     std::unordered_map<std::string, double> number_of;
     for (const std::string& level : column.levels) number_of.emplace(level, number_of.size());
-    std::vector<double>& numbers = level_numbers_.emplace_back();
+    std::vector<double>& numbers = level_numbers_.emplace_back(unchosen ? 2 : 0, 0.0);
     for (const std::string& level : given.levels)
       numbers.push_back(number_of.contains(level) ? number_of[level] : not_a_number);
   }

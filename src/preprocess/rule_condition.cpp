@@ -20,7 +20,10 @@ std::string field_of_name(const std::string& name) {
 
 double choice_of_name(const std::string& name) {
   const std::size_t mark = name.rfind('#');
-  return mark == std::string::npos ? not_a_number : parse_number(std::string_view(name).substr(mark + 1));
+  if (mark == std::string::npos || !parse_whole_number(std::string_view(name).substr(0, mark)))
+    return not_a_number;
+  const double code = parse_number(std::string_view(name).substr(mark + 1));
+  return std::isnan(code) ? infinity : code;
 }
 
 FieldIndex::FieldIndex(const std::vector<Column>& columns) : columns_(&columns) {
@@ -34,7 +37,8 @@ std::vector<Index> FieldIndex::find(const std::string& name) const {
   std::vector<Index> matches;
   for (const Index j : found->second) {
     if (equal_ignoring_case((*this)[j].name, name)) return {j};
-    if (std::isnan(choice) || choice_of_name((*this)[j].name) == choice) matches.push_back(j);
+    if (std::isnan(choice) || (std::isfinite(choice) && choice_of_name((*this)[j].name) == choice))
+      matches.push_back(j);
   }
   return matches;
 }

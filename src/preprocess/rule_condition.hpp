@@ -9,7 +9,7 @@ namespace pansurv {
 /// The field in a name such as 21001, 21001-0.0, x21001_0_0, f.21001.0.0, p21001_i0 or 6138#1; otherwise the
 /// name in lower case.
 std::string field_of_name(const std::string& name);
-/// The code of a multiple-choice column such as 6138#-3; otherwise NaN.
+/// The code of a multiple-choice column such as 6138#-3, or infinity for a code that is text; otherwise NaN.
 double choice_of_name(const std::string& name);
 
 /// Finds columns by the names that rule tables give them.

@@ -1,6 +1,9 @@
 #include "workflow/predict_step.hpp"
 
+#include <cmath>
+
 #include "core/text.hpp"
+#include "preprocess/rule_condition.hpp"
 #include "workflow/risk/risk_scorer.hpp"
 
 namespace pansurv {
@@ -121,6 +124,8 @@ std::vector<AnnotationRequest> stored_model_columns(const Study& study) {
     const auto& names = columns.get<std::string>("name");
     for (std::size_t j = 0; j < names.size(); ++j) {
       using enum AnnotationRequest::Use;
+      // The columns of a multiple-choice field come with the field, and cannot be asked for one by one.
+      if (!std::isnan(choice_of_name(names[j]))) continue;
       requests.push_back({names[j],
                           columns.get<std::uint8_t>("categorical").at(j) != 0 ? category : comparison,
                           path.string() + ": a feature of the model"});

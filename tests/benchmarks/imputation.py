@@ -47,7 +47,10 @@ def neighbours():
 def forests():
     cohort = simulated("phenotypes", 50_000, f"features = 200\n{MISSING}")
     run = impute("forests", cohort, "0.98 0.02 0", "impute = forest")
-    print(f"forests, 50,000 x 200: {run.seconds:.0f} s, peak {run.megabytes:,.0f} MB; {masked_error(run)}", flush=True)
+    print(
+        f"forests, 50,000 x 200: {run.seconds:.0f} s, peak {run.megabytes:,.0f} MB; {masked_error(run)}",
+        flush=True,
+    )
 
 
 BENCHMARKS = [neighbours, forests]

@@ -76,4 +76,6 @@ def assert_terms(folder, people, expected, tolerance=1e-9):
     coefficients = np.nan_to_num(stored(folder, "coefficients")[:, 0])
     assert np.all((coefficients != 0) | (deviations == 0))
     found = scores(folder)
-    np.testing.assert_allclose(found, (terms.loc[found.index] - training.mean()) @ coefficients, atol=tolerance)
+    np.testing.assert_allclose(
+        found, (terms.loc[found.index] - training.mean()) @ coefficients, atol=tolerance
+    )

@@ -94,7 +94,9 @@ def test_a_person_alone_scores_as_in_a_crowd_from_the_model_file_only(tmp_path, 
     person = held_out[held_out.notna().sum(axis=1) < people.shape[1] - 1].iloc[[0]]
     study = "[participants]\nfile = new.csv\nid = id\n[features.omics]\ncolumns = m*\n"
     write_files(tmp_path / "alone", {"study.ini": study, "new.csv": person.to_csv(index=False)})
-    run_pansurv("predict", tmp_path / "alone" / "study.ini", f"--predict.models={tmp_path}/fit/results/models")
+    run_pansurv(
+        "predict", tmp_path / "alone" / "study.ini", f"--predict.models={tmp_path}/fit/results/models"
+    )
     assert scores(tmp_path / "alone").to_dict() == scores(tmp_path / "fit")[person["id"]].to_dict()
 
 
@@ -102,8 +104,13 @@ def test_nothing_is_learnt_from_the_test_participants(tmp_path):
     people = people_for_everything()
     changed = people.astype({"m_level": object})
     changed.loc[people["set"] == "test", ["m0", "m2", "years", "m_level"]] = [1e4, np.nan, 5, "new"]
-    outputs = [run_study(tmp_path / name, who, FOREST + EVERYTHING, files=RULES) for name, who in [("a", people), ("b", changed)]]
-    np.testing.assert_array_equal(stored(tmp_path / "a", "coefficients"), stored(tmp_path / "b", "coefficients"))
+    outputs = [
+        run_study(tmp_path / name, who, FOREST + EVERYTHING, files=RULES)
+        for name, who in [("a", people), ("b", changed)]
+    ]
+    np.testing.assert_array_equal(
+        stored(tmp_path / "a", "coefficients"), stored(tmp_path / "b", "coefficients")
+    )
     assert "90 held-out values are of a category that training never saw" in outputs[1].stdout
 
 
@@ -114,7 +121,9 @@ def test_fits_share_an_imputation_and_a_change_redoes_only_the_models_that_it_to
     first = run_study(tmp_path, people, sections, files=RULES, ranks=2).stdout
     assert first.count("imputed 300 participants") == 1
     assert "imputed 300" not in run_study(tmp_path, people, sections, "--model.cox.ridge=1").stdout
-    again = run_study(tmp_path, people, sections, files={"rules.csv": "Field,Exp\nm2,smoker == 'no'\n"}).stdout
+    again = run_study(
+        tmp_path, people, sections, files={"rules.csv": "Field,Exp\nm2,smoker == 'no'\n"}
+    ).stdout
     assert "model plain: up to date" in again and again.count("model cox: cox fitted") == 1
     assert "model resampled: up to date" not in again and again.count("imputed 300 participants") == 1
     assert len(list((tmp_path / "results" / "work").glob("preprocess-*"))) == 1
@@ -131,7 +140,9 @@ def test_each_fold_has_transforms_of_its_own(tmp_path):
         np.testing.assert_allclose(typical, people.filter(regex="^m")[folds != fold + 1].mean())
 
 
-@pytest.mark.parametrize(("section", "shape"), [(FOREST, (300, 40)), (GROUP + "impute = neighbours\n", (2500, 5))])
+@pytest.mark.parametrize(
+    ("section", "shape"), [(FOREST, (300, 40)), (GROUP + "impute = neighbours\n", (2500, 5))]
+)
 def test_a_long_imputation_stops_at_a_checkpoint_and_goes_on(tmp_path, section, shape):
     people = with_follow_up(correlated(*shape, 0.2))
     run_study(tmp_path / "whole", people, section)
@@ -152,7 +163,9 @@ def test_an_outcome_below_min_cases_in_training_is_not_fitted(tmp_path, kind):
         people[f"has{cases}"] = (~training | (training.cumsum() <= cases)).astype(int)
     sections = "".join(f"[outcome.with{n}]\ntime = days\nevent = has{n}\n" for n in (19, 20))
     sections += f"[features.omics]\ncolumns = m*\n[model.m]\ntype = {kind}\nmin_cases = 20\n"
-    run_study(tmp_path, people, sections, "--evaluate.horizons=3", command="run", ranks=2 if kind == "cox" else 1)
+    run_study(
+        tmp_path, people, sections, "--evaluate.horizons=3", command="run", ranks=2 if kind == "cox" else 1
+    )
     outcomes = stored(tmp_path, "outcomes", "models/m.h5")
     unscored = np.isnan(stored(tmp_path, "score", "predictions/m.h5")).mean(axis=0)
     assert dict(zip(outcomes, unscored, strict=True)) == {"disease": 0, "with19": 1, "with20": 0}

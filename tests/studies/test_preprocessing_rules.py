@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from preprocessing_support import assert_terms, run_study, stored, table, with_follow_up
+from conftest import run_pansurv
+from preprocessing_support import assert_terms, run_study, scores, stored, table, with_follow_up
 from scipy.stats import norm, rankdata
 
 PEOPLE = 1000
@@ -19,7 +20,9 @@ def test_only_a_womans_blank_age_at_menopause_is_imputed(tmp_path):
     blank = male | (rng.random(PEOPLE) < 0.2)
     menopause = pd.Series(rng.normal(50, 4, PEOPLE)).mask(blank)
     therapy = pd.Series(rng.choice(["never", "now", "past"], PEOPLE, p=[0.2, 0.2, 0.6])).mask(blank)
-    people = with_follow_up(pd.DataFrame({"menopause": menopause, "therapy": therapy, "gender": np.where(male, "M", "F")}))
+    people = with_follow_up(
+        pd.DataFrame({"menopause": menopause, "therapy": therapy, "gender": np.where(male, "M", "F")})
+    )
     rules = {"rules.csv": "Field,Exp\nmenopause,gender == 'M'\ntherapy,gender != 'F'\n"}
     section = "[features.a]\ncolumns = menopause therapy\n[preprocess.a]\nnot_applicable = rules.csv\n"
     run_study(tmp_path, people, section, files=rules, ranks=2)
@@ -35,11 +38,23 @@ def test_a_man_is_never_a_donor_of_age_at_menopause(tmp_path):
     weight = np.arange(200.0)
     male = weight >= 100
     menopause = pd.Series(weight).mask(male | (weight == 99))
-    people = with_follow_up(pd.DataFrame({"menopause": menopause, "weight": weight, "male": male.astype(int)}))
+    people = with_follow_up(
+        pd.DataFrame({"menopause": menopause, "weight": weight, "male": male.astype(int)})
+    )
     section = "[features.a]\ncolumns = menopause weight\n[preprocess.a]\nnot_applicable = rules.csv\n"
-    run_study(tmp_path, people, section + "impute = neighbours\nneighbours = 2\n", files={"rules.csv": "Field,Exp\nmenopause,male == 1\n"})
+    run_study(
+        tmp_path,
+        people,
+        section + "impute = neighbours\nneighbours = 2\n",
+        files={"rules.csv": "Field,Exp\nmenopause,male == 1\n"},
+    )
     menopause = filled(menopause, people["set"] == "train").mask(weight == 99, 94.5)
-    assert_terms(tmp_path, people, pd.DataFrame({"menopause": menopause, "weight": weight, "menopause=not_applicable": male}), 1e-6)
+    assert_terms(
+        tmp_path,
+        people,
+        pd.DataFrame({"menopause": menopause, "weight": weight, "menopause=not_applicable": male}),
+        1e-6,
+    )
 
 
 BINS = {
@@ -54,9 +69,21 @@ BINS = {
 
 def test_tied_columns_are_binned_and_others_scaled(tmp_path):
     rng = np.random.default_rng(1)
-    people = with_follow_up(pd.DataFrame({"smooth": rng.gamma(2, size=PEOPLE), "sparse": np.where(np.arange(PEOPLE) < 400, 1.5 * np.arange(PEOPLE), np.nan)}))
+    people = with_follow_up(
+        pd.DataFrame(
+            {
+                "smooth": rng.gamma(2, size=PEOPLE),
+                "sparse": np.where(np.arange(PEOPLE) < 400, 1.5 * np.arange(PEOPLE), np.nan),
+            }
+        )
+    )
     training = people["set"] == "train"
-    expected = pd.DataFrame({"smooth": (people["smooth"] - people["smooth"][training].mean()) / people["smooth"][training].std(ddof=0)})
+    expected = pd.DataFrame(
+        {
+            "smooth": (people["smooth"] - people["smooth"][training].mean())
+            / people["smooth"][training].std(ddof=0)
+        }
+    )
     for name, (values, starts) in BINS.items():
         people[name] = rng.choice(values, PEOPLE)
         people.loc[training, name] = rng.permutation(np.repeat(values, 60))
@@ -64,7 +91,11 @@ def test_tied_columns_are_binned_and_others_scaled(tmp_path):
     section = f"[features.a]\ncolumns = smooth sparse {' '.join(BINS)}\n"
     run_study(tmp_path, people, section + "[preprocess.a]\ntyping = ukb_mdrmf\nmin_observed = 0.5\n", ranks=3)
     assert_terms(tmp_path, people, expected)
-    assert table(tmp_path, "preprocessing").set_index("column")["note"]["sparse"].startswith("dropped: known for 40.0%")
+    assert (
+        table(tmp_path, "preprocessing")
+        .set_index("column")["note"]["sparse"]
+        .startswith("dropped: known for 40.0%")
+    )
 
 
 @pytest.mark.parametrize(("people_in_all", "tolerance"), [(700, 1e-9), (5000, 0.01)])
@@ -73,8 +104,8 @@ def test_rank_normal_scores_come_from_training_ranks(tmp_path, people_in_all, to
     people = with_follow_up(pd.DataFrame({"crp": values}))
     run_study(tmp_path, people, "[features.a]\ncolumns = crp\n[preprocess.a]\nscale = rank_normal\n")
     training = np.sort(values[people["set"] == "train"])
-    scores = norm.ppf((rankdata(training) - 0.5) / len(training))
-    assert_terms(tmp_path, people, pd.DataFrame({"crp": np.interp(values, training, scores)}), tolerance)
+    normal = norm.ppf((rankdata(training) - 0.5) / len(training))
+    assert_terms(tmp_path, people, pd.DataFrame({"crp": np.interp(values, training, normal)}), tolerance)
 
 
 def ukb_study(data, features):
@@ -139,22 +170,43 @@ def test_ukb_mdrmfs_own_tables_recode_fill_and_mark(tmp_path, public_data):
         expected[f"6164#{code}"] = filled((activity == code).astype(float).mask(activity.isna()), training)
     assert_terms(tmp_path, people, pd.DataFrame(expected))
 
+    # One person's table has no column for the choices that they did not make.
+    person = people[(people["set"] == "test") & (activity == 2)].iloc[[0]]
+    person.to_csv(tmp_path / "people.csv", index=False)
+    alone = tmp_path / "alone"
+    run_pansurv(
+        "predict",
+        tmp_path / "study.ini",
+        f"--predict.models={tmp_path}/results/models",
+        f"--output={alone}/results",
+    )
+    assert scores(alone).to_dict() == scores(tmp_path)[person["id"]].to_dict()
+
 
 def test_every_field_and_rule_of_ukb_mdrmf_runs(tmp_path, public_data):
     rng = np.random.default_rng(4)
     fields = pd.read_csv(public_data / "ukb_mdrmf" / "showcase.csv")
     codes = [-3, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, *[np.nan] * 3]
-    people = with_follow_up(pd.DataFrame({f"{field}-0.0": rng.choice(codes, 300) for field in fields["FieldID"]}).astype("Int64"))
+    people = with_follow_up(
+        pd.DataFrame({f"{field}-0.0": rng.choice(codes, 300) for field in fields["FieldID"]}).astype("Int64")
+    )
     features = f"fields_from = {public_data}/ukb_mdrmf/showcase.csv\nspecial_codes = keep"
-    run_study(tmp_path, people, ukb_study(public_data, features), "--model.cox.ridge=1000", files=coding_file({9: [0, 1]}))
+    run_study(
+        tmp_path,
+        people,
+        ukb_study(public_data, features),
+        "--model.cox.ridge=1000",
+        files=coding_file({9: [0, 1]}),
+    )
     terms = set(stored(tmp_path, "features"))
     marked = pd.read_csv(public_data / "ukb_mdrmf" / "adjust_manual_param.csv")["Field"]
-    assert {term for term in terms if term.endswith("=not_applicable")} <= {f"{field}=not_applicable" for field in marked}
+    assert {term for term in terms if term.endswith("=not_applicable")} <= {
+        f"{field}=not_applicable" for field in marked
+    }
     assert {"2724=not_applicable", "6147=not_applicable", "845=not_applicable", "757=not_applicable"} <= terms
     assert not table(tmp_path, "preprocessing")["note"].str.startswith("rule").any()
 
 
-@pytest.mark.xfail(reason="choices with text codes are not yet recognised")
 def test_phesants_own_table_gets_its_types(tmp_path, public_data):
     data = public_data / "phesant"
     raw = pd.read_csv(data / "phenotypes.csv").drop(columns="userId")
@@ -180,5 +232,18 @@ codings = {data}/data-coding-ordinal-info.txt
         assert notes[str(field)].startswith("dropped") and str(field) not in terms
     assert notes["1"] == notes["21"] == "rank-normal" and notes["3"].startswith("3 bins")
     assert notes["24"] == notes["26"] == "1 rare or negative values count as missing"
-    assert {"23", "25", "27", "34=0", "36", "38=0", "38=1", "38=9", "39=100", "41#A1", "42#A1", "43#A1"} <= set(terms)
+    assert {
+        "23",
+        "25",
+        "27",
+        "34=0",
+        "36",
+        "38=0",
+        "38=1",
+        "38=9",
+        "39=100",
+        "41#A1",
+        "42#A1",
+        "43#A1",
+    } <= set(terms)
     assert "38=4" not in terms and "41=missing" in terms and "42=missing" not in terms
