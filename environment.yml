@@ -31,4 +31,8 @@ dependencies:
   - pandas
   - scipy
   - scikit-learn
+  - py-xgboost
   - r-survival
+  - r-cmprsk
+  - r-glmnet
+  - r-sandwich

@@ -50,7 +50,7 @@ compiler_jobs() {
 test_python() {
   local python
   for python in python3 /usr/bin/python3; do
-    if "$python" -c 'import h5py, pandas, pytest, scipy, sklearn' 2>/dev/null; then
+    if "$python" -c 'import h5py, pandas, pytest, scipy, sklearn, xgboost' 2>/dev/null; then
       command -v "$python"
       return
     fi

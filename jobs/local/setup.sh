@@ -14,8 +14,9 @@ if [[ ${1:-} == --tests ]]; then
   tests=ON
   packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
   test_python >/dev/null ||
-    install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn
-  Rscript -e 'library(survival)' >/dev/null 2>&1 || install_packages r-cran-survival
+    install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn python3-xgboost
+  Rscript -e 'library(survival); library(cmprsk); library(glmnet); library(sandwich)' >/dev/null 2>&1 ||
+    install_packages r-cran-survival r-cran-cmprsk r-cran-glmnet r-cran-sandwich
 fi
 
 # CMake is the judge of what is there, so that libraries from modules or conda count as well as Debian's.

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <map>
 
+#include "models/regression.hpp"
 #include "solvers/linear_cox.hpp"
-#include "solvers/newton.hpp"
-#include "solvers/quasi_newton.hpp"
+#include "solvers/schoenfeld.hpp"
 
 namespace pansurv {
 namespace {
@@ -29,71 +29,45 @@ std::vector<int> strata_of(const FitJob& job, const std::vector<std::string>& co
   return mine;
 }
 
-/// What all the outcomes of one fit share.
-template <class T>
-struct CoxProblem {
-  CoxProblem(const FitJob& job, const std::vector<std::string>& strata, double ridge)
-      : risk_sets(job.comm,
-                  Timeline(job.comm, job.training.follow_up, job.time.scale, strata_of(job, strata)),
-                  job.time.ties, job.training.weights),
-        design(job.terms_of<T>(job.training)),
-        loss(design, risk_sets),
-        quasi_newton(job.comm, design.covariance(job.comm), ridge) {}
+/// The tests of a job's outcomes; NaN for one that was not fitted.
+class SchoenfeldTests {
+ public:
+  explicit SchoenfeldTests(const FitJob& job)
+      : of_terms_(Matrix<double>::Constant(job.encoder.terms(), job.outcomes.size(), not_a_number)),
+        global_(job.outcomes.size(), not_a_number),
+        degrees_(job.outcomes.size()) {}
 
-  RiskSets risk_sets;
-  Design<T> design;
-  LinearCox<T> loss;
-  QuasiNewton quasi_newton;
+  void add(Index outcome, const SchoenfeldTest& test) {
+    of_terms_.col(outcome) = test.of_terms.transpose();
+    global_[outcome] = test.global;
+    degrees_[outcome] = test.degrees;
+  }
+  void store_in(Archive& fit) const {
+    fit.put_matrix("schoenfeld/chi_squared", of_terms_);
+    fit.put("schoenfeld/global", global_);
+    fit.put("schoenfeld/degrees", degrees_);
+  }
+
+ private:
+  Matrix<double> of_terms_;
+  std::vector<double> global_;
+  std::vector<Index> degrees_;
 };
 
-/// Fits the job's outcomes that have events, and lists them in `fitted`.
-template <class T>
-std::vector<NewtonFit> fit_outcomes(const FitJob& job, const std::vector<std::string>& strata, double ridge,
-                                    std::vector<Index>& fitted) {
-  if (!job.prepared) job.prepared = std::make_shared<CoxProblem<T>>(job, strata, ridge);
-  auto& problem = *static_cast<CoxProblem<T>*>(job.prepared.get());
-  for (Index k = job.outcomes.begin; k < job.outcomes.end; ++k) {
-    if (problem.risk_sets.outcome(k).events > 0) fitted.push_back(k);
+Archive fit_without_hessians(const FitJob& job, const RiskSets& risk_sets, double ridge) {
+  auto& shared = SharedDesign<float>::of(job, 0, ridge);
+  LinearCox<float> loss(shared.design, risk_sets);
+  OutcomeFits found(job, loss);
+  // This leaves all coefficients together within about 3% of one standard error of the optimum.
+  const QuasiNewton::Solution near = shared.quasi_newton.minimise(loss, found.outcomes, {1e-3, 300});
+  for (Index j = 0; j < std::ssize(found.outcomes); ++j) {
+    found.fits.push_back({near.coefficients.row(j),
+                          {},
+                          std::vector<TermState>(job.encoder.terms()),
+                          near.loss[j],
+                          near.converged[j]});
   }
-  if constexpr (std::is_same_v<T, double>) {
-    // A gradient costs a small part of a Hessian, so gradients do the walking and Newton's method the last
-    // step.
-    const QuasiNewton::Solution near = problem.quasi_newton.minimise(problem.loss, fitted, {1e-14, 16});
-    const auto second_order = [&](std::span<const Index> outcomes, const Matrix<double>& coefficients,
-                                  std::vector<Matrix<double>>& hessians) {
-      return problem.loss.evaluate(outcomes, coefficients, hessians);
-    };
-    return newton(second_order, fitted, near.coefficients, ridge);
-  } else {
-    // This leaves all coefficients together within about 3% of one standard error of the optimum.
-    const QuasiNewton::Solution found = problem.quasi_newton.minimise(problem.loss, fitted, {1e-3, 300});
-    std::vector<NewtonFit> fits;
-    for (Index j = 0; j < std::ssize(fitted); ++j) {
-      fits.push_back({found.coefficients.row(j),
-                      {},
-                      std::vector<TermState>(job.encoder.terms()),
-                      found.loss[j],
-                      found.converged[j]});
-    }
-    return fits;
-  }
-}
-
-/// Notes what went wrong with one outcome's terms, and blanks the dropped ones.
-void report_terms(NewtonFit& fit, Index outcome, const Encoder& encoder, FitNotes& notes) {
-  if (!fit.converged) notes.add(outcome, FitNotes::all, "did not converge; a ridge would help");
-  for (Index term = 0; term < encoder.terms(); ++term) {
-    const TermState state = encoder.deviations()[term] > 0 ? fit.states[term] : TermState::constant;
-    if (state == TermState::estimated) continue;
-    if (state == TermState::diverging) {
-      notes.add(outcome, term, "diverging: the coefficient has no finite estimate");
-      continue;
-    }
-    fit.coefficients[term] = not_a_number;
-    notes.add(outcome, term,
-              state == TermState::constant ? "dropped: constant among those at risk"
-                                           : "dropped: collinear with earlier terms");
-  }
+  return found.archive(job, false, {});
 }
 
 }  // namespace
@@ -106,6 +80,9 @@ void CoxModel::declare(Keys& keys) {
   keys.choice("standard_errors", standard_errors_, {"auto", "yes", "no"},
               "With a ridge, whether to form each outcome's Hessian for them; `auto` does up to 100 terms. "
               "Without a ridge they always come.");
+  keys.add("schoenfeld", schoenfeld_, "Test each term for proportional hazards. It needs `ridge` = 0.");
+  declare_terms(keys);
+  declare_errors(keys);
 }
 
 bool CoxModel::forms_hessians(Index terms) const {
@@ -114,29 +91,30 @@ bool CoxModel::forms_hessians(Index terms) const {
 }
 
 Archive CoxModel::fit(const FitJob& job) const {
-  const Index terms = job.encoder.terms();
-  const bool exact = forms_hessians(terms);
-  std::vector<Index> fitted;
-  std::vector<NewtonFit> fits = exact ? fit_outcomes<double>(job, strata_, ridge_, fitted)
-                                      : fit_outcomes<float>(job, strata_, ridge_, fitted);
+  if (schoenfeld_ && ridge_ > 0)
+    bad_input("{}: the Schoenfeld test is of an unpenalised fit; set `ridge` to 0", job.label);
+  const Timeline timeline(job.comm, part_of(job.training.follow_up, job.outcomes), job.time.scale,
+                          strata_of(job, strata_));
+  const RiskSets risk_sets(job.comm, timeline, job.time.ties, job.training.weights,
+                           sampling_weights(job, job.training));
+  if (!forms_hessians(job.encoder.terms())) return fit_without_hessians(job, risk_sets, ridge_);
 
-  Matrix<double> coefficients = Matrix<double>::Constant(job.outcomes.size(), terms, not_a_number);
-  Matrix<double> errors = coefficients;
-  std::vector<double> likelihoods(job.outcomes.size(), not_a_number);
-  FitNotes notes;
-  for (std::size_t j = 0; j < fits.size(); ++j) {
-    const Index row = fitted[j] - job.outcomes.begin;
-    report_terms(fits[j], fitted[j], job.encoder, notes);
-    coefficients.row(row) = fits[j].coefficients;
-    if (exact) errors.row(row) = fits[j].standard_errors;
-    likelihoods[row] = -fits[j].loss;
-  }
-
-  Archive fit;
-  store_coefficients(fit, coefficients, job.encoder);
-  if (exact) fit.put_matrix("standard_errors", per_original_unit(errors, job.encoder));
-  fit.put("log_likelihood", likelihoods);
-  notes.store_in(fit);
+  auto& shared = SharedDesign<double>::of(job, 0, ridge_);
+  const Matrix<double>& design = shared.design.values();
+  LinearCox<double> loss(shared.design, risk_sets);
+  const std::optional<Sandwich> sandwich =
+      robust() ? std::optional(sandwich_of(job, cluster())) : std::nullopt;
+  SchoenfeldTests tests(job);
+  const ConcludeFit conclude = [&](Index k, NewtonFit& fit, const Matrix<double>& covariance) {
+    const CoxSnapshot optimum = loss.snapshot(k, fit.coefficients);
+    if (schoenfeld_) tests.add(k, {risk_sets, timeline, k, optimum, design, covariance});
+    if (sandwich) take_errors_from(sandwich->covariance(optimum.score_residuals(design), covariance), fit);
+  };
+  OutcomeFits found(job, loss);
+  found.solve(loss, shared.quasi_newton, ridge_,
+              (sandwich || schoenfeld_) && !is_refit(job) ? conclude : ConcludeFit());
+  Archive fit = found.archive(job, true, {});
+  if (schoenfeld_) tests.store_in(fit);
   return fit;
 }
 

@@ -25,6 +25,7 @@ class CoxModel : public LinearModel {
   double ridge_ = 0;
   std::vector<std::string> strata_;
   Wanted standard_errors_ = Wanted::automatic;
+  bool schoenfeld_ = false;
 };
 
 }  // namespace pansurv

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cohort/outcome_subset.hpp"
 #include "cohort/time_options.hpp"
 #include "core/memory.hpp"
 #include "preprocess/encoder.hpp"
@@ -36,18 +37,28 @@ struct FitJob {
   /// Whatever a model leaves here, it finds again in its group's next job if only `outcomes` differs.
   std::shared_ptr<void>& prepared;
 
-  /// A sample's standardised terms. Collective.
+  /// A sample's standardised terms, after `spare` columns that are left unset. Collective.
   template <class T>
-  Matrix<T> terms_of(const Sample& sample) const {
+  Matrix<T> terms_of(const Sample& sample, Index spare = 0) const {
     Matrix<T> terms;
     comm.agree([&] {
-      allocate_large(terms, std::ssize(sample.rows), encoder.terms());
+      allocate_large(terms, std::ssize(sample.rows), spare + encoder.terms());
       encoder.encode(sample.rows, [&](Range block, const Matrix<double>& encoded) {
-        std::copy_n(encoded.data(), encoded.size(), terms.row(block.begin).data());
+        for (Index i = 0; i < block.size(); ++i) {
+          std::copy_n(encoded.row(i).data(), encoded.cols(), terms.row(block.begin + i).data() + spare);
+        }
       });
     });
     return terms;
   }
+};
+
+/// What a model gets to choose its own terms.
+struct TermsJob {
+  const Communicator& comm;
+  std::string label;
+  const ColumnSource& features;  ///< after their groups' preprocessing
+  const Rows& rows;              ///< this rank's training people
 };
 
 /// What a fit has to say about single outcomes and terms; it ends up in tables/fit_notes.csv.
@@ -91,7 +102,7 @@ struct ModelTraits {
   bool random = false;
   /// It honours Sample::weights and gives coefficients, so that it can have bootstrap refits.
   bool refits = false;
-  /// Its coefficients are log hazard ratios.
+  /// Its coefficients are log ratios: of hazards, or of whatever the dataset "ratio" names.
   bool hazard_ratios = false;
   /// Its scores are log hazard ratios. Any other's are calibrated by a Cox fit before they give absolute
   /// risks.
@@ -102,6 +113,14 @@ struct ModelTraits {
   Index outcomes_per_job = 0;
   /// Of memory, for each training person and term.
   double bytes_per_term = 4;
+  /// Each rank holds all the people, so that a larger group saves no memory.
+  bool whole_on_each_rank = false;
+  /// It models time since baseline, whatever the study's scale.
+  bool time_since_baseline = false;
+
+  TimeScale scale_given(TimeScale of_study) const {
+    return time_since_baseline ? TimeScale::followup : of_study;
+  }
 };
 
 /// A kind of model with the values of its keys. A new one needs a pair of files and a row in registry.cpp.
@@ -113,9 +132,13 @@ class Model {
   virtual ModelTraits traits() const = 0;
   /// The participants' columns that fit() reads as categories.
   virtual std::vector<std::string> annotations() const { return strata(); }
+  /// The one of those that it reads as numbers instead, if any.
+  virtual std::string weights_column() const { return {}; }
   /// The columns whose combinations each have a baseline hazard of their own.
   virtual std::vector<std::string> strata() const { return {}; }
 
+  /// May give the Encoder's state other terms than the usual ones. Collective.
+  virtual void adapt_terms(const TermsJob& /*job*/, Archive& /*preprocessing*/) const {}
   /// Returns the datasets of the model file; what scorer() needs goes under "state". Collective. Only the
   /// root's result is kept, but "state" must be on every rank.
   virtual Archive fit(const FitJob& job) const = 0;

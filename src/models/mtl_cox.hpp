@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/linear_model.hpp"
+#include "models/path_options.hpp"
 
 namespace pansurv {
 
@@ -8,13 +9,6 @@ namespace pansurv {
 class MtlCoxModel : public LinearModel {
  public:
   enum class TaskWeights { events, participants, none };
-  struct Options {
-    int lambdas = 50;
-    std::optional<double> lambda_ratio;
-    TaskWeights task_weights = TaskWeights::events;
-    double tolerance = 5e-4;
-    int patience = 0;
-  };
 
   void declare(Keys& keys) override;
   ModelTraits traits() const override {
@@ -23,7 +17,8 @@ class MtlCoxModel : public LinearModel {
   Archive fit(const FitJob& job) const override;
 
  private:
-  Options options_;
+  PathOptions options_;
+  TaskWeights task_weights_ = TaskWeights::events;
 };
 
 }  // namespace pansurv

@@ -4,7 +4,11 @@
 #include "models/cox.hpp"
 #include "models/deepsurv.hpp"
 #include "models/fcnn.hpp"
+#include "models/fine_gray.hpp"
+#include "models/lasso_cox.hpp"
 #include "models/mtl_cox.hpp"
+#include "models/parametric.hpp"
+#include "models/tree_models.hpp"
 
 namespace pansurv {
 namespace {
@@ -19,7 +23,18 @@ std::unique_ptr<Model> make_kind() {
 const std::vector<ModelType>& model_types() {
   static const std::vector<ModelType> types = {
       {"cox", "Cox regression for each outcome.", make_kind<CoxModel>},
+      {"lasso_cox", "Cox regression for each outcome, with a lasso or elastic-net penalty.",
+       make_kind<LassoCoxModel>},
       {"mtl_cox", "Cox regression for all outcomes together, with an L2,1 penalty.", make_kind<MtlCoxModel>},
+      {"weibull", "Weibull regression of time since baseline, for each outcome.",
+       make_kind<FailureTimeModel<Distribution::weibull>>},
+      {"lognormal", "Log-normal regression of time since baseline, for each outcome.",
+       make_kind<FailureTimeModel<Distribution::lognormal>>},
+      {"fine_gray", "Fine and Gray's regression for each outcome, with death competing.",
+       make_kind<FineGrayModel>},
+      {"logistic", "Logistic regression for each outcome, plain or penalised.", make_kind<LogisticModel>},
+      {"boosted_trees", "Gradient-boosted trees for each outcome.", make_kind<BoostedTreesModel>},
+      {"random_forest", "A random forest for each outcome.", make_kind<RandomForestModel>},
       {"deepsurv", "A multitask network trained on the Cox loss.", make_kind<DeepSurvModel>},
       {"fcnn", "A multitask network trained on masked cross-entropy.", make_kind<FcnnModel>},
   };

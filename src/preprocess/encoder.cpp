@@ -4,6 +4,7 @@
 
 #include "core/timing.hpp"
 #include "preprocess/bound_columns.hpp"
+#include "preprocess/formula.hpp"
 #include "preprocess/transformed_columns.hpp"
 
 namespace pansurv {
@@ -40,15 +41,18 @@ Encoder::Encoder(const Archive& state, const ColumnSource& source)
   if (!state.has("groups/name")) {
     bound_ = std::make_shared<BoundColumns>(std::move(raw), source);
     columns_ = bound_->places();
-    return;
+  } else {
+    transformed_ = std::make_shared<TransformedColumns>(state, source);
+    bound_ = std::make_shared<BoundColumns>(columns_in(state.under("derived")), *transformed_);
+    raw.resize(state.scalar<Index>("columns/features"));
+    columns_ = BoundColumns(std::move(raw), source).places();
   }
-  transformed_ = std::make_shared<TransformedColumns>(state, source);
-  bound_ = std::make_shared<BoundColumns>(columns_in(state.under("derived")), *transformed_);
-  raw.resize(state.scalar<Index>("columns/features"));
-  columns_ = BoundColumns(std::move(raw), source).places();
+  features_ = bound_;
+  if (state.has("formula/fill"))
+    features_ = std::make_shared<FormulaColumns>(state.under("formula"), *bound_);
 }
 
-const Column& Encoder::column_of(Index term) const { return bound_->columns()[term_columns_[term]]; }
+const Column& Encoder::column_of(Index term) const { return features_->columns()[term_columns_[term]]; }
 
 std::vector<Index> Encoder::unseen_levels() const {
   std::vector<Index> cells = transformed_ ? transformed_->unseen_levels() : std::vector<Index>();
@@ -66,7 +70,7 @@ void Encoder::encode(std::span<const Index> rows,
   while (in_place < count && term_columns_[in_place] == in_place) ++in_place;
 
   Matrix<double> encoded;
-  read_in_blocks(*bound_, rows, every_column(*bound_), [&](Range block, const Matrix<double>& raw) {
+  read_in_blocks(*features_, rows, every_column(*features_), [&](Range block, const Matrix<double>& raw) {
     encoded.resize(block.size(), count);
 #pragma omp parallel for schedule(static)
     for (Index i = 0; i < block.size(); ++i) {

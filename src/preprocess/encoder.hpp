@@ -36,6 +36,8 @@ class Encoder {
   const Column& column_of(Index term) const;
   /// The source's columns that are the model's features.
   const std::vector<Index>& columns() const { return columns_; }
+  /// What the terms are made of: the features after any transforms and formula, with training's levels.
+  const ColumnSource& features() const { return *features_; }
 
   /// Calls use(block, terms) for consecutive blocks of `rows`; `terms` is [block, terms()]. Not collective.
   void encode(std::span<const Index> rows,
@@ -46,6 +48,7 @@ class Encoder {
  private:
   std::shared_ptr<const TransformedColumns> transformed_;  ///< null without transforms
   std::shared_ptr<const BoundColumns> bound_;
+  std::shared_ptr<const ColumnSource> features_;  ///< bound_, or a formula of it
   std::vector<Index> columns_;
 
   std::vector<std::string> names_;

@@ -80,6 +80,38 @@ Matrix<float> Design<T>::covariance(const Communicator& comm) const {
 }
 
 template <class T>
+Matrix<double> Design<T>::deviations_within(const Communicator& comm, Index subsets,
+                                            const std::function<double(Index, Index)>& weight) const {
+  const Index p = features();
+  Matrix<double> sums = Matrix<double>::Zero(subsets, 2 * p + 1);
+  Matrix<T> weights;
+  Matrix<T> powers;
+  Matrix<T> part(subsets, sums.cols());
+  for_blocks(people(), 256, [&](Range rows) {
+    weights.resize(subsets, rows.size());
+    for (Index s = 0; s < subsets; ++s) {
+      for (Index i = 0; i < rows.size(); ++i) weights(s, i) = static_cast<T>(weight(s, rows.begin + i));
+    }
+    const auto block = values_.middleRows(rows.begin, rows.size());
+    powers.resize(rows.size(), sums.cols());
+    powers << block, block.cwiseAbs2(), Vector<T>::Ones(rows.size());
+    multiply(factor(weights), factor(powers), part.data());
+    sums += part.template cast<double>();
+  });
+  comm.sum(sums.data(), sums.size());
+  Matrix<double> deviations(subsets, p);
+  for (Index s = 0; s < subsets; ++s) {
+    for (Index j = 0; j < p; ++j) {
+      const double square = sums(s, p + j) / sums(s, 2 * p);
+      const double variance = square - std::pow(sums(s, j) / sums(s, 2 * p), 2);
+      // Anything less is the rounding of floats.
+      deviations(s, order_[j]) = variance > 1e-4 * square ? std::sqrt(variance) : 0;
+    }
+  }
+  return deviations;
+}
+
+template <class T>
 void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index> rows, T* scores,
                       Index width) const {
   Matrix<T> weights = Matrix<T>::Zero(columns_in_use(), width);

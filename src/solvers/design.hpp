@@ -27,6 +27,10 @@ class Design {
 
   /// X'X / n over all ranks. Collective.
   Matrix<float> covariance(const Communicator& comm) const;
+  /// The features' standard deviations, [subsets, features], within subsets of the people of all ranks; 0 for
+  /// a constant. weight(subset, person) is 0 for someone outside. Collective.
+  Matrix<double> deviations_within(const Communicator& comm, Index subsets,
+                                   const std::function<double(Index, Index)>& weight) const;
 
   /// Fills `scores`, [people, width], from the given rows of `coefficients`, which are zero outside the
   /// leading features. Columns beyond those rows become zero.

@@ -30,8 +30,13 @@ class LinearCox : public LinearLoss {
     hessians.resize(outcomes.size());
     return pass(outcomes, coefficients, Derivatives::all,
                 [&](const CoxKernel<T>& kernel, Index lane, Index row) {
-                  hessians[row] = kernel.information(lane, scores_.data(), design_->values());
+                  hessians[row] = kernel.snapshot(lane, scores_.data()).information(design_->values());
                 });
+  }
+  /// One outcome at the given coefficients. Collective.
+  CoxSnapshot snapshot(Index outcome, const Matrix<double>& coefficients) {
+    pass({&outcome, 1}, coefficients, Derivatives::none, {});
+    return kernels_.front().snapshot(0, scores_.data());
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/product.hpp"
 #include "core/timing.hpp"
 
 namespace pansurv {
@@ -40,10 +41,14 @@ class OrderedCholesky {
     return right;
   }
 
-  Eigen::RowVectorXd root_of_inverse_diagonal() const {
+  /// R such that R' R is the inverse of the matrix.
+  Matrix<double> root_of_inverse() const {
     Matrix<double> inverse = Matrix<double>::Identity(lower_.rows(), lower_.rows());
     lower_.triangularView<Eigen::Lower>().solveInPlace(inverse);
-    return inverse.colwise().norm();
+    for (Index j = 0; j < inverse.rows(); ++j) {
+      if (left_out_[j]) inverse(j, j) = 0;
+    }
+    return inverse;
   }
 
  private:
@@ -62,9 +67,10 @@ class NewtonIteration {
   }
 
   Eigen::RowVectorXd trial() const { return fit_.coefficients + step_; }
-  const NewtonFit& fit() const { return fit_; }
+  NewtonFit& fit() { return fit_; }
 
-  /// Takes the loss and its derivatives at trial(), and says whether the iteration is over.
+  /// Takes the loss and its derivatives at trial(), and says whether the iteration is over. If so, `hessian`
+  /// becomes the root of its inverse.
   bool advance(double loss, Eigen::RowVectorXd gradient, Matrix<double>& hessian) {
     const Eigen::RowVectorXd point = trial();
     const double value = loss + ridge_ / 2 * point.squaredNorm();
@@ -84,6 +90,8 @@ class NewtonIteration {
     // Near a finite optimum, one more step after the likelihood has gone flat leaves nothing to do.
     flat_steps_ = -gradient.dot(step_) < 1e-8 ? flat_steps_ + 1 : 0;
     if (flat_steps_ < 2 && (step_.array().abs() > 1e-8).any()) return false;
+    hessian = cholesky.root_of_inverse();
+    fit_.standard_errors = hessian.colwise().norm();
     finish(cholesky);
     return true;
   }
@@ -109,7 +117,6 @@ class NewtonIteration {
 
   void finish(const OrderedCholesky& cholesky) {
     fit_.coefficients += step_;
-    fit_.standard_errors = cholesky.root_of_inverse_diagonal();
     fit_.converged = true;
     for (Index j = 0; j < step_.size(); ++j) {
       const bool lost = cholesky.left_out()[j];
@@ -131,7 +138,7 @@ class NewtonIteration {
 }  // namespace
 
 std::vector<NewtonFit> newton(const SecondOrderLoss& loss, std::span<const Index> outcomes,
-                              const Matrix<double>& start, double ridge) {
+                              const Matrix<double>& start, double ridge, const ConcludeFit& conclude) {
   const Timed timed(Activity::optimiser);
   constexpr int most_passes = 80;
   const Index p = start.cols();
@@ -153,8 +160,14 @@ std::vector<NewtonFit> newton(const SecondOrderLoss& loss, std::span<const Index
       const LinearLoss::Evaluation at = loss(asked, trials, hessians);
       std::vector<Index> still_open;
       for (Index j = 0; j < trials.rows(); ++j) {
-        if (!iterations[open[j]].advance(at.loss[j], at.gradient.row(j), hessians[j]))
+        NewtonIteration& iteration = iterations[open[j]];
+        if (!iteration.advance(at.loss[j], at.gradient.row(j), hessians[j])) {
           still_open.push_back(open[j]);
+        } else if (conclude) {
+          Matrix<double> covariance(p, p);
+          multiply(factor(hessians[j]).transposed(), factor(hessians[j]), covariance.data());
+          conclude(asked[j], iteration.fit(), std::move(covariance));
+        }
       }
       open = still_open;
     }
@@ -162,7 +175,7 @@ std::vector<NewtonFit> newton(const SecondOrderLoss& loss, std::span<const Index
 
   std::vector<NewtonFit> fits;
   fits.reserve(iterations.size());
-  for (const NewtonIteration& iteration : iterations) fits.push_back(iteration.fit());
+  for (NewtonIteration& iteration : iterations) fits.push_back(iteration.fit());
   return fits;
 }
 

@@ -36,6 +36,11 @@ void SecantHessian::learn(const Matrix<float>& step, const Matrix<float>& gradie
   if (secants_.size() > remembered) secants_.pop_front();
 }
 
+void SecantHessian::rescale(const Vector<float>& factors) {
+  curvatures_.array() *= factors.array();
+  for (Secant& secant : secants_) secant.surprise.array().colwise() *= factors.array();
+}
+
 void SecantHessian::prepare() {
   corrections_.clear();
   for (const Secant& secant : secants_) {

@@ -24,6 +24,8 @@ class SecantHessian {
   /// The covariance of the features in the list. Earlier features keep their places.
   void set_covariance(Matrix<float> covariance);
   void learn(const Matrix<float>& step, const Matrix<float>& gradient_change);
+  /// For when each outcome's loss has been multiplied by a positive factor.
+  void rescale(const Vector<float>& factors);
   /// Brings the corrections up to date; call it before times().
   void prepare();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/timing.hpp"
 #include "survival/running_sum.hpp"
@@ -48,6 +49,16 @@ class Walk {
   Index last_;
   Index ahead_;
 };
+
+/// For everyone in an order, how many event times have passed when their turn comes.
+void count_passed(const std::vector<int>& people, const std::vector<RiskSets::EventTime>& times,
+                  int RiskSets::EventTime::*position, std::vector<int>& passed) {
+  int t = 0;
+  for (int next = 0; next < std::ssize(people); ++next) {
+    while (t < std::ssize(times) && times[t].*position <= next) ++t;
+    passed[people[next]] = t;
+  }
+}
 
 }  // namespace
 
@@ -122,8 +133,10 @@ std::vector<double> CoxKernel<T>::highest_scores(T* scores) const {
   const Index w = width();
   constexpr T lowest = std::numeric_limits<T>::lowest() / 2;
   for (Index lane = 0; lane < std::ssize(outcomes_); ++lane) {
-    for (const RiskSets::Exception& e : outcome(lane).exceptions) {
-      if (e.first == e.last) scores[e.person * w + lane] = lowest;
+    const RiskSets::OfOutcome& of = outcome(lane);
+    for (std::size_t x = 0; x < of.exceptions.size(); ++x) {
+      const RiskSets::Exception& e = of.exceptions[x];
+      if (e.first == e.last && of.lingering_of(x) == 0) scores[e.person * w + lane] = lowest;
     }
   }
   Eigen::Array<T, Eigen::Dynamic, 1> highest = Eigen::Array<T, Eigen::Dynamic, 1>::Constant(w, lowest);
@@ -188,6 +201,11 @@ void CoxKernel<T>::sum_exceptions(Index lane, T* ratios) {
     sum.low += changes[t].low;
     at_risk[t - 1] = sum.high + sum.low;
   }
+  if (of.lingering.empty()) return;
+  std::vector<double> joining(of.times.size() + 1);
+  for (std::size_t x = 0; x < kept.size(); ++x) joining[of.exceptions[x].last] += kept[x] * of.lingering[x];
+  std::partial_sum(joining.begin(), joining.end(), joining.begin());
+  for (std::size_t t = 0; t < of.times.size(); ++t) at_risk[t] += joining[t] * of.uncensored[t];
 }
 
 /// Sweeps back through time: people join the sum at their exit, and leave it at their entry.
@@ -215,7 +233,11 @@ template <class T>
 double CoxKernel<T>::finish(Index lane) {
   const bool efron = risk_sets_->ties() == Ties::efron;
   Index slot = first_slot_[lane];
+  const std::vector<double>& uncensored = outcome(lane).uncensored;
+  const bool sampled = risk_sets_->sampled();
   double cumulative = 0;
+  double cumulative_uncensored = 0;
+  double weighted_logs = 0;
   // Mantissas are multiplied and exponents added, which spares a logarithm for each event.
   double mantissa = 1;
   Index exponent = 0;
@@ -223,12 +245,17 @@ double CoxKernel<T>::finish(Index lane) {
     const double at_risk = sums_[slot];
     const double of_events = sums_[first_slot_.back() + slot];
     const double step = efron && time.events > 1 ? 1.0 / time.events : 0;
+    const double before = cumulative;
     double tied = 0;
     for (int l = 0; l < time.events; ++l) {
       const double remaining = at_risk - l * step * of_events;
-      const double hazard = 1 / remaining;
+      const double hazard = time.mean_weight / remaining;
       cumulative += hazard;
       tied += l * step * hazard;
+      if (sampled) {
+        weighted_logs += time.mean_weight * std::log(remaining);
+        continue;
+      }
       mantissa *= remaining;
       if (!(mantissa > 1e-30 && mantissa < 1e30)) {
         int scale = 0;
@@ -236,19 +263,24 @@ double CoxKernel<T>::finish(Index lane) {
         exponent += scale;
       }
     }
-    hazards_[slot++] = {cumulative, tied};
+    if (!uncensored.empty())
+      cumulative_uncensored += (cumulative - before) * uncensored[slot - first_slot_[lane]];
+    hazards_[slot++] = {cumulative, tied, cumulative_uncensored};
   }
-  return std::log(mantissa) + static_cast<double>(exponent) * std::log(2.0);
+  return weighted_logs + std::log(mantissa) + static_cast<double>(exponent) * std::log(2.0);
 }
 
 template <class T>
 double CoxKernel<T>::expected(Index lane, std::size_t exception) const {
   const RiskSets::Exception& e = outcome(lane).exceptions[exception];
-  if (e.first == e.last) return 0;
-  const Hazard* hazards = &hazards_[first_slot_[lane]];
-  const Hazard& last = hazards[e.last - 1];
-  const double before = e.first > 0 ? hazards[e.first - 1].cumulative : 0;
-  return exception_ratios_[lane][exception] * (last.cumulative - before - (e.event ? last.tied : 0));
+  const Hazard* hazards = hazards_.data() + first_slot_[lane];
+  const auto until = [&](Index time) { return time > 0 ? hazards[time - 1] : Hazard{}; };
+  const Hazard last = until(e.last);
+  double hazard = last.cumulative - until(e.first).cumulative - (e.event ? last.tied : 0);
+  if (const double lingering = outcome(lane).lingering_of(exception); lingering > 0) {
+    hazard += lingering * (until(std::ssize(outcome(lane).times)).uncensored - last.uncensored);
+  }
+  return exception_ratios_[lane][exception] * hazard;
 }
 
 /// Sweeps forward through time, and multiplies each ratio by the hazard between entry and exit.
@@ -295,11 +327,29 @@ void CoxKernel<T>::gradient(T* scores) const {
     for (Index lane = lanes_of(strip).begin; lane < lanes_of(strip).end; ++lane) {
       const std::vector<RiskSets::Exception>& exceptions = outcome(lane).exceptions;
       for (std::size_t x = 0; x < exceptions.size(); ++x) {
-        const int observed = exceptions[x].event ? risk_sets_->weight(exceptions[x].person) : 0;
+        const double observed = exceptions[x].event ? risk_sets_->weight(exceptions[x].person) : 0;
         scores[exceptions[x].person * width() + lane] = static_cast<T>(expected(lane, x) - observed);
       }
     }
   }
+}
+
+template <class T>
+CoxSnapshot CoxKernel<T>::snapshot(Index lane, const T* scores) const {
+  const RiskSets::OfOutcome& of = outcome(lane);
+  CoxSnapshot::People people(risk_sets_->people());
+  count_passed(order_->by_entry, of.times, &RiskSets::EventTime::entered, people.first);
+  count_passed(order_->by_exit, of.times, &RiskSets::EventTime::exited, people.last);
+  for (Index i = 0; i < risk_sets_->people(); ++i) people.ratio[i] = scores[i * width() + lane];
+  for (std::size_t x = 0; x < of.exceptions.size(); ++x) {
+    const RiskSets::Exception& e = of.exceptions[x];
+    people.first[e.person] = e.first;
+    people.last[e.person] = e.last;
+    people.event[e.person] = e.event;
+    people.ratio[e.person] = exception_ratios_[lane][x];
+  }
+  const double* at_risk = sums_.data() + first_slot_[lane];
+  return {*risk_sets_, outcomes_[lane], std::move(people), at_risk, at_risk + first_slot_.back()};
 }
 
 template class CoxKernel<float>;

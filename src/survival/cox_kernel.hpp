@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/arrays.hpp"
-#include "survival/risk_sets.hpp"
+#include "survival/cox_snapshot.hpp"
 
 namespace pansurv {
 
@@ -29,9 +29,8 @@ class CoxKernel {
   std::vector<double> loss(T* scores);
   /// After loss(): turns the working space into the derivative of the loss by each score.
   void gradient(T* scores) const;
-  /// Between loss() and gradient(), for the outcome in one lane: the Hessian of the loss by the coefficients,
-  /// where scores = design * coefficients. Collective.
-  Matrix<double> information(Index lane, const T* scores, const Matrix<T>& design) const;
+  /// Between loss() and gradient(): the outcome in one lane, for second derivatives and residuals.
+  CoxSnapshot snapshot(Index lane, const T* scores) const;
 
  private:
   /// An event time of one lane, met in a sweep over the people.
@@ -45,6 +44,7 @@ class CoxKernel {
   struct Hazard {
     double cumulative;  ///< the running sum, up to this time, of 1 / (S - f D)
     double tied;        ///< the sum of f / (S - f D), which the events themselves are spared
+    double uncensored;  ///< the running sum with each time's OfOutcome::uncensored as a factor
   };
 
   const RiskSets::OfOutcome& outcome(Index lane) const { return risk_sets_->outcome(outcomes_[lane]); }

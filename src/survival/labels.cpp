@@ -6,6 +6,22 @@
 
 namespace pansurv {
 
+std::vector<std::vector<Label>> labels_of(const FollowUp& follow_up, LabelRule rule) {
+  const FollowUp& f = follow_up;
+  std::vector<std::vector<Label>> usual(f.classes, std::vector<Label>(f.people()));
+  for (Index i = 0; i < f.people(); ++i) {
+    for (int c = 0; c < f.classes; ++c) usual[c][i] = rule.of_usual(f.entry[i], f.exit[i * f.classes + c]);
+  }
+  std::vector<std::vector<Label>> labels;
+  labels.reserve(f.exit_class.size());
+  for (const int c : f.exit_class) labels.push_back(usual[c]);
+  for (Index i = 0; i < f.people(); ++i) {
+    for (const Record& record : f.records_of(i))
+      labels[record.outcome][i] = rule.of_record(f.entry[i], record);
+  }
+  return labels;
+}
+
 void LabelOptions::declare(Keys& keys) {
   keys.choice(
       "label", label, {"horizon", "ever"},

@@ -29,6 +29,9 @@ class LabelRule {
   std::optional<double> horizon_;
 };
 
+/// Everyone's label, by outcome and then by person.
+std::vector<std::vector<Label>> labels_of(const FollowUp& follow_up, LabelRule rule);
+
 struct LabelOptions {
   enum class Kind { horizon, ever };
   Kind label = Kind::horizon;

@@ -47,26 +47,35 @@ int count_before(const std::vector<Item>& items, Tick tick) {
 
 }  // namespace
 
-RiskSets::RiskSets(const Communicator& comm, const Timeline& timeline, Ties ties, std::vector<int> weights)
+std::vector<double> case_weights(const std::vector<int>& frequencies, std::vector<double> sampling_weights) {
+  if (sampling_weights.empty()) return {frequencies.begin(), frequencies.end()};
+  for (std::size_t i = 0; i < frequencies.size(); ++i) sampling_weights[i] *= frequencies[i];
+  return sampling_weights;
+}
+
+RiskSets::RiskSets(const Communicator& comm, const Timeline& timeline, Ties ties,
+                   const std::vector<int>& frequencies, const std::vector<double>& sampling_weights)
     : comm_(comm),
       ties_(ties),
       delayed_entry_(timeline.delayed_entry),
       people_(timeline.people()),
-      weights_(std::move(weights)),
+      sampled_(comm.any(!sampling_weights.empty())),
+      weights_(case_weights(frequencies, sampling_weights)),
       orders_(timeline.exits.size()),
       outcomes_(timeline.outcomes()) {
   const Timed timed(Activity::loss);
-  find_event_times(timeline);
+  find_event_times(timeline, frequencies);
   for (int c = 0; c < std::ssize(orders_); ++c) {
     if (std::ranges::count(timeline.exit_class, c) > 0) place_class(timeline, c);
   }
 }
 
-void RiskSets::find_event_times(const Timeline& timeline) {
+void RiskSets::find_event_times(const Timeline& timeline, const std::vector<int>& frequencies) {
   for (Index k = 0; k < outcomes(); ++k) {
     std::vector<Stamped> counts;
     for (const Timeline::Exception& e : timeline.exceptions[k]) {
-      if (e.event && weight(e.person) > 0) counts.push_back({e.exit, weight(e.person)});
+      if (e.event && weight(e.person) > 0)
+        counts.push_back({e.exit, frequencies.empty() ? 1 : frequencies[e.person]});
     }
     merge_equal_times(counts);
     counts = comm_.gather_all(counts);
@@ -85,7 +94,18 @@ void RiskSets::find_event_times(const Timeline& timeline) {
       const int first = delayed_entry_ ? count_before(counts, timeline.entry[e.person] + 1) : 0;
       outcome.exceptions.push_back({e.person, first, count_before(counts, e.exit + 1), e.event});
     }
+    if (sampled_) weigh_events(outcome);
   }
+}
+
+void RiskSets::weigh_events(OfOutcome& outcome) const {
+  std::vector<double> totals(outcome.times.size());
+  for (const Exception& e : outcome.exceptions) {
+    if (e.event) totals[e.last - 1] += weight(e.person);
+  }
+  comm_.sum(totals);
+  for (std::size_t t = 0; t < totals.size(); ++t)
+    outcome.times[t].mean_weight = totals[t] / outcome.times[t].events;
 }
 
 void RiskSets::place_class(const Timeline& timeline, int exit_class) {

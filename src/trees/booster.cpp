@@ -16,6 +16,12 @@ void require_xgboost(int status) {
   fail("XGBoost: {}", message.substr(0, message.find('\n')));
 }
 
+template <class Values>
+std::string array_interface(const Values& values, std::string_view type) {
+  return fmt::format(R"({{"data": [{}, true], "shape": [{}], "typestr": "{}", "version": 3}})",
+                     std::bit_cast<std::uintptr_t>(values.data()), values.size(), type);
+}
+
 }  // namespace
 
 TreeData::TreeData(const float* values, Index rows, Index features) {
@@ -25,11 +31,22 @@ TreeData::TreeData(const float* values, Index rows, Index features) {
   handle_.reset(handle, XGDMatrixFree);
 }
 
+TreeData::TreeData(const SparseRows& rows, const std::vector<bool>& categorical) {
+  DMatrixHandle handle = nullptr;
+  const std::string settings = fmt::format(R"({{"missing": NaN, "nthread": {}}})", threads_per_rank());
+  require_xgboost(XGDMatrixCreateFromCSR(
+      array_interface(rows.first, "<u8").c_str(), array_interface(rows.features, "<u4").c_str(),
+      array_interface(rows.values, "<f4").c_str(), categorical.size(), settings.c_str(), &handle));
+  handle_.reset(handle, XGDMatrixFree);
+  std::vector<const char*> types;
+  types.reserve(categorical.size());
+  for (const bool category : categorical) types.push_back(category ? "c" : "q");
+  require_xgboost(XGDMatrixSetStrFeatureInfo(handle, "feature_type", types.data(), types.size()));
+}
+
 void TreeData::set_labels(std::span<const float> labels) {
-  const std::string array =
-      fmt::format(R"({{"data": [{}, true], "shape": [{}], "typestr": "<f4", "version": 3}})",
-                  std::bit_cast<std::uintptr_t>(labels.data()), labels.size());
-  require_xgboost(XGDMatrixSetInfoFromInterface(handle_.get(), "label", array.c_str()));
+  require_xgboost(
+      XGDMatrixSetInfoFromInterface(handle_.get(), "label", array_interface(labels, "<f4").c_str()));
 }
 
 Booster::Booster(TreeData data, std::uint64_t seed, const Parameters& parameters) : data_(std::move(data)) {
@@ -51,6 +68,22 @@ Booster::Booster(TreeData data, std::uint64_t seed, const Parameters& parameters
 
 void Booster::grow() {
   require_xgboost(XGBoosterUpdateOneIter(handle_.get(), rounds_++, data_.handle_.get()));
+}
+
+void Booster::grow(std::span<float> slopes, std::span<float> curvatures) {
+  require_xgboost(XGBoosterBoostOneIter(handle_.get(), data_.handle_.get(), slopes.data(), curvatures.data(),
+                                        slopes.size()));
+}
+
+std::span<const float> Booster::scores(const TreeData& data) const {
+  const char* margins =
+      R"({"type": 1, "training": false, "iteration_begin": 0, "iteration_end": 0, "strict_shape": false})";
+  const bst_ulong* shape = nullptr;
+  bst_ulong dimensions = 0;
+  const float* values = nullptr;
+  require_xgboost(
+      XGBoosterPredictFromDMatrix(handle_.get(), data.handle_.get(), margins, &shape, &dimensions, &values));
+  return {values, static_cast<std::size_t>(shape[0])};
 }
 
 TreeEnsemble Booster::trees() const {

@@ -16,26 +16,41 @@ class TreeEnsemble {
     float value;  ///< the threshold, or the leaf's value
     int below;    ///< the steps to the node for a value below the threshold; that for others follows it
     int missing;  ///< the steps to the node for NaN
+    /// For a category, its place in the level sets, whose levels count as above the threshold. Otherwise one
+    /// of these:
+    int rule = plain;
   };
+  static constexpr int plain = -1;
+  static constexpr int zero_is_missing = -2;
 
   TreeEnsemble() = default;
-  explicit TreeEnsemble(std::vector<Node> nodes);
+  /// Each level set is its size and then its ascending levels.
+  explicit TreeEnsemble(std::vector<Node> nodes, std::vector<int> level_sets = {});
   /// From a model in XGBoost's JSON format.
   static TreeEnsemble from_json(std::string_view model);
 
   /// Every tree, one after another, each with its root first.
   const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<int>& level_sets() const { return level_sets_; }
+  void keep_first(Index trees);
+  /// For trees that grew without the zeros of these features.
+  void take_zero_as_missing(const std::vector<bool>& features);
   /// Feature j becomes feature numbers[j].
   void renumber_features(std::span<const int> numbers);
 
   float predict(const float* features) const;
+  /// The same for consecutive rows, a tree at a time.
+  void add_predictions(const float* rows, Index stride, std::span<float> sums) const;
 
  private:
+  float leaf_value(int root, const float* features) const;
+
   std::vector<Node> nodes_;
+  std::vector<int> level_sets_;
   std::vector<int> roots_;
 };
 
-/// Several ensembles in one set of arrays.
+/// Several ensembles in one set of arrays. Two such sets can be joined end to end.
 Archive archive_of(const std::vector<TreeEnsemble>& ensembles);
 std::vector<TreeEnsemble> ensembles_in(const Archive& stored);
 

@@ -43,9 +43,10 @@ std::vector<AnnotationRequest> annotations_of(const Study& study) {
     for (const Condition& condition : spec.conditions()) {
       requests.push_back({condition.column, comparison, spec.section().where("where")});
     }
-    for (const std::string& column : spec.model().annotations()) {
-      requests.push_back(
-          {column, category, fmt::format("{}: [{}]", spec.section().place, spec.section().title())});
+    // Weights and clusters matter only to fitting.
+    for (const std::string& column : stored ? spec.model().strata() : spec.model().annotations()) {
+      requests.push_back({column, column == spec.model().weights_column() ? comparison : category,
+                          fmt::format("{}: [{}]", spec.section().place, spec.section().title())});
     }
   };
   std::ranges::for_each(study.models, add_model);

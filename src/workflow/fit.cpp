@@ -53,9 +53,10 @@ JobPlan::JobPlan(const Communicator& world, const Study& study, const CohortOutl
   const double per_person =
       terms * spec.model().traits().bytes_per_term + 1.3 * static_cast<double>(outcomes) + 250;
   const double bytes = per_person * static_cast<double>(outline.people);
-  groups = choose_groups(world, study.parallel.groups.value_or(0), jobs, bytes);
+  const bool whole = spec.model().traits().whole_on_each_rank;
+  groups = choose_groups(world, study.parallel.groups.value_or(0), jobs, whole ? 0 : bytes);
   constexpr double libraries_and_panels = 250e6;
-  bytes_per_rank = bytes * groups / world.size() + libraries_and_panels;
+  bytes_per_rank = (whole ? bytes : bytes * groups / world.size()) + libraries_and_panels;
 }
 
 FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)

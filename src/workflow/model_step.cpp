@@ -44,7 +44,8 @@ Archive describe_model(const Workspace& workspace, const ModelSpec& spec) {
   Archive description;
   description.put("outcomes", outcomes);
   description.put_scalar("type", spec.options().type);
-  description.put_scalar("time_scale", std::string(name_of(workspace.study.time.scale)));
+  description.put_scalar("time_scale",
+                         std::string(name_of(spec.model().traits().scale_given(workspace.study.time.scale))));
   return description;
 }
 

@@ -1,5 +1,6 @@
 #include "workflow/model_tables.hpp"
 
+#include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 #include <numbers>
 
@@ -80,6 +81,7 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTa
   const auto events = file.read<Index>("training/events");
   const auto person_years = file.read<double>("training/person_years");
   const auto imputed = file.read<double>("preprocessing/terms/imputed_share");
+  const std::string measure = file.has("ratio") ? file.read<std::string>("ratio").at(0) : "hazard";
   const StoredNotes notes(file, "");
   for (Index k = 0; k < std::ssize(outcomes); ++k) {
     for (Index term = 0; term < std::ssize(terms); ++term) {
@@ -95,8 +97,24 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTa
                      std::exp(wald ? estimate - z_95 * error : resampled[2 * cell]),
                      std::exp(wald ? estimate + z_95 * error : resampled[2 * cell + 1]),
                      std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), events[k], person_years[k],
-                     imputed[term], note});
+                     imputed[term], note, measure});
     }
+  }
+}
+
+void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+  const auto outcomes = file.read<std::string>("outcomes");
+  const auto terms = file.read<std::string>("features");
+  const Archive tests = file.read_archive("schoenfeld");
+  for (std::size_t k = 0; k < outcomes.size(); ++k) {
+    const auto add = [&](const std::string& term, double statistic, Index degrees) {
+      const double p = statistic >= 0 ? boost::math::gamma_q(static_cast<double>(degrees) / 2, statistic / 2)
+                                      : not_a_number;
+      table.add_row({model, outcomes[k], term, statistic, degrees, p});
+    };
+    for (std::size_t term = 0; term < terms.size(); ++term)
+      add(terms[term], tests.get<double>("chi_squared")[term * outcomes.size() + k], 1);
+    add("(all terms)", tests.get<double>("global")[k], tests.get<Index>("degrees")[k]);
   }
 }
 
@@ -125,7 +143,8 @@ void write_model_tables(const Workspace& workspace) {
     SummaryTable models({"model", "type", "terms", "outcomes", "training", "validation", "left_out"});
     SummaryTable notes({"model", "fold", "outcome", "term", "note"});
     SummaryTable ratios({"model", "outcome", "term", "ratio", "lower", "upper", "p", "events", "person_years",
-                         "imputed_share", "note"});
+                         "imputed_share", "note", "measure"});
+    SummaryTable proportional({"model", "outcome", "term", "chi_squared", "degrees", "p"});
     SummaryTable trials(
         {"model", "trial", "fold", "round", "budget", "settings", "validation_c_index", "status"});
     SummaryTable selection({"model", "term", "selected_share", "refits"});
@@ -139,12 +158,14 @@ void write_model_tables(const Workspace& workspace) {
                       file.shape("outcomes").at(0), training, validation, offered - training - validation});
       add_notes(workspace, file, spec.name(), notes);
       if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), ratios);
+      if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), proportional);
       if (file.has("search")) add_trials(file, spec.name(), trials);
       if (file.has("refits")) add_selection(file, spec.name(), selection);
     }
     models.publish(workspace.table_path("models"));
     notes.publish(workspace.table_path("fit_notes"));
     ratios.publish(workspace.table_path("hazard_ratios"));
+    proportional.publish(workspace.table_path("proportional_hazards"));
     trials.publish(workspace.table_path("search_trials"));
     selection.publish(workspace.table_path("selection"));
   });

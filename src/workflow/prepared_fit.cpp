@@ -23,24 +23,6 @@ int refit_weight(std::uint64_t seed, std::uint64_t key, int refit) {
   return count;
 }
 
-/// The same people's follow-up for a range of the outcomes.
-FollowUp part_of(FollowUp follow_up, Range outcomes) {
-  std::vector<Record> kept;
-  std::vector<Index> first_kept{0};
-  for (Index i = 0; i < follow_up.people(); ++i) {
-    for (Record record : follow_up.records_of(i)) {
-      record.outcome -= static_cast<int>(outcomes.begin);
-      if (record.outcome >= 0 && record.outcome < outcomes.size()) kept.push_back(record);
-    }
-    first_kept.push_back(std::ssize(kept));
-  }
-  follow_up.records = std::move(kept);
-  follow_up.first_record = std::move(first_kept);
-  follow_up.exit_class = {follow_up.exit_class.begin() + outcomes.begin,
-                          follow_up.exit_class.begin() + outcomes.end};
-  return follow_up;
-}
-
 /// Leaves nobody at risk for these outcomes.
 void close_outcomes(FollowUp& follow_up, const std::vector<bool>& closed) {
   std::vector<double> exits;
@@ -100,6 +82,9 @@ void PreparedFit::preprocess() {
   preprocessing_ =
       preprocessing_of(group_, workspace, columns_,
                        {group_.gather_all(training_.rows), group_.gather_all(validation_.rows), everyone});
+  fit_->spec->model().adapt_terms(
+      {group_, label(), Encoder(preprocessing_, workspace.cohort).features(), training_.rows},
+      preprocessing_);
   encoder_.emplace(preprocessing_, workspace.cohort);
 }
 
@@ -210,7 +195,8 @@ Archive PreparedFit::judge(const Archive& result, Range part) const {
                        workspace_->cohort)
                  .score(validation_.rows);
   });
-  const Timeline timeline(group_, part_of(validation_.follow_up, part), workspace_->study.time.scale);
+  const TimeScale scale = fit_->spec->model().traits().scale_given(workspace_->study.time.scale);
+  const Timeline timeline(group_, part_of(validation_.follow_up, part), scale);
   Archive verdict;
   verdict.put("c_index", harrell_c(group_, timeline, scores.data()));
   verdict.put("failures", std::vector<std::string>());

@@ -74,9 +74,9 @@ def simulated(name, participants, keys):
     return pansurv("simulate", name, study, fresh=False).output / "cohort.h5"
 
 
-def peer(script, *arguments, threads=1):
+def peer(script, *arguments, threads=1, python=sys.executable):
     """Runs a peer's script; returns the numbers on its last line, and its peak megabytes."""
-    interpreter = Path(sys.executable).with_name("Rscript") if script.endswith(".R") else sys.executable
+    interpreter = Path(python).with_name("Rscript") if script.endswith(".R") else python
     process = subprocess.Popen(
         [interpreter, HERE / "peers" / script, *map(str, arguments)],
         env=ENVIRONMENT | KEEP_MEMORY | {"OMP_NUM_THREADS": str(threads), "PYTHONPATH": str(HERE)},

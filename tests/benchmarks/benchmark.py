@@ -6,9 +6,16 @@ import against_peers
 import evaluation
 import import_speed
 import imputation
+import regressions
 import scaling
 
-USUAL = against_peers.BENCHMARKS + evaluation.BENCHMARKS + import_speed.BENCHMARKS + scaling.BENCHMARKS
+USUAL = (
+    against_peers.BENCHMARKS
+    + evaluation.BENCHMARKS
+    + import_speed.BENCHMARKS
+    + regressions.BENCHMARKS
+    + scaling.BENCHMARKS
+)
 KNOWN = {
     benchmark.__name__: benchmark
     for benchmark in USUAL

@@ -93,7 +93,7 @@ TEST(CoxKernel, HessianMatchesSecondDifferences) {
     for (Index i = 0; i < run.mine.size(); ++i) work[i * kernel.width()] = x(run.mine.begin + i, 0);
     kernel.loss(work.data());
     const Matrix<double> hessian =
-        kernel.information(0, work.data(), x.middleRows(run.mine.begin, run.mine.size()));
+        kernel.snapshot(0, work.data()).information(x.middleRows(run.mine.begin, run.mine.size()));
     constexpr double h = 1e-4;
     for (const Index b : {1, 2}) {
       const auto loss = [&](double u, double v) {

@@ -1,4 +1,4 @@
-#include "solvers/group_lasso.hpp"
+#include "solvers/proximal_newton.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -27,11 +27,12 @@ double largest_of(const Eigen::RowVectorXd& values) { return values.size() > 0 ?
 
 }  // namespace
 
-GroupLasso::GroupLasso(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
-                       const Matrix<float>& covariance, double tolerance)
+ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
+                               PenaltyShape shape, const Matrix<float>& covariance, double tolerance)
     : comm_(comm),
       loss_(&loss),
       task_weights_(std::move(task_weights)),
+      shape_(std::move(shape)),
       covariance_(&covariance),
       mine_(comm.share(std::ssize(task_weights_))),
       tao_(comm, mine_.size(), covariance.rows(), tolerance,
@@ -39,57 +40,101 @@ GroupLasso::GroupLasso(const Communicator& comm, LinearLoss& loss, std::vector<d
              return weighted_loss(point, gradient);
            }),
       hessian_(weighted_curvatures(loss, task_weights_, mine_)),
-      coefficients_(Matrix<double>::Zero(mine_.size(), covariance.rows())) {
-  loss.lead_with({});
-  value_ = weighted_loss(coefficients_, gradient_);
-  last_lambda_ = largest_lambda_ = largest_of(GroupPenalty(comm, 0).norms(gradient_));
+      features_(covariance.rows()),
+      coefficients_(Matrix<double>::Zero(mine_.size(), covariance.rows())),
+      damping_(Vector<double>::Ones(mine_.size())) {
+  std::iota(features_.begin(), features_.end(), 0);
+  std::ranges::copy_if(features_, std::back_inserter(working_),
+                       [&](Index p) { return shape_.factors[p] == 0; });
+  loss.lead_with(working_);
+  weighted_loss(coefficients_, gradient_);
+  losses_ = trial_losses_;
+  if (!working_.empty()) fit_unpenalised();
+  const Eigen::RowVectorXd pressures = shape_.at(comm, 1, features_)->pressures(gradient_);
+  last_lambda_ = largest_lambda_ = largest_of((shape_.factors.array() > 0).select(pressures, 0.0));
+}
+
+/// Lambda is here only the unit of the tolerance: a tenth of the gradient's sampling error.
+void ProximalNewton::fit_unpenalised() {
+  update_working_set();
+  for (Index k = 0; k < std::ssize(task_weights_); ++k) {
+    last_lambda_ = std::max(last_lambda_, 0.1 * task_weights_[k] * std::sqrt(loss_->curvature(k)));
+  }
+  if (last_lambda_ == 0) return;
+  const Eigen::RowVectorXd factors = shape_.factors;
+  shape_.factors *= 1e12;
+  solve(last_lambda_);
+  shape_.factors = factors;
+}
+
+void ProximalNewton::reweigh(const std::vector<double>& factors) {
+  std::ranges::transform(task_weights_, factors, task_weights_.begin(), std::multiplies());
+  const Vector<double> mine = Vector<double>::Map(factors.data() + mine_.begin, mine_.size());
+  gradient_.array().colwise() *= mine.array();
+  losses_.array() *= mine.array();
+  coefficients_.array().colwise() *= (mine.array() > 0).cast<double>();
+  hessian_.rescale((mine.array() > 0).select(mine, 1.0).cast<float>());
+  last_lambda_ = 0;
 }
 
 template <class T>
-Matrix<T> GroupLasso::all_rows(const Matrix<T>& mine) const {
+Matrix<T> ProximalNewton::all_rows(const Matrix<T>& mine) const {
   Matrix<T> all(std::ssize(task_weights_), mine.cols());
   all.middleRows(mine_.begin, mine_.size()) = mine;
   comm_.gather_in_place(all.data(), all.cols() * sizeof(T), comm_.shares(all.rows()));
   return all;
 }
 
-double GroupLasso::weighted_loss(const Matrix<double>& coefficients, Matrix<double>& gradient) {
-  std::vector<Index> outcomes(task_weights_.size());
-  std::iota(outcomes.begin(), outcomes.end(), 0);
+double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<double>& gradient) {
+  std::vector<Index> outcomes;
+  for (Index k = 0; k < std::ssize(task_weights_); ++k) {
+    if (task_weights_[k] > 0) outcomes.push_back(k);
+  }
+  Matrix<double> points = all_rows(coefficients);
+  if (std::ssize(outcomes) < points.rows()) points = points(outcomes, Eigen::seqN(0, points.cols())).eval();
   using enum LinearLoss::Derivatives;
-  const LinearLoss::Evaluation at =
-      loss_->evaluate(outcomes, all_rows(coefficients), whole_gradient_ ? all : leading);
+  const LinearLoss::Evaluation at = loss_->evaluate(outcomes, points, whole_gradient_ ? all : leading);
   ++passes_;
-  gradient = Vector<double>::Map(task_weights_.data() + mine_.begin, mine_.size()).asDiagonal() *
-             at.gradient.middleRows(mine_.begin, mine_.size());
-  return std::inner_product(at.loss.begin(), at.loss.end(), task_weights_.begin(), 0.0);
+  gradient.setZero(mine_.size(), points.cols());
+  trial_losses_.setZero(mine_.size());
+  double total = 0;
+  for (Index j = 0; j < std::ssize(outcomes); ++j) {
+    const Index k = outcomes[j];
+    total += task_weights_[k] * at.loss[j];
+    if (k < mine_.begin || k >= mine_.end) continue;
+    gradient.row(k - mine_.begin) = task_weights_[k] * at.gradient.row(j);
+    trial_losses_[k - mine_.begin] = task_weights_[k] * at.loss[j];
+  }
+  return total;
 }
 
-bool GroupLasso::solve(double lambda) {
+bool ProximalNewton::solve(double lambda) {
   const Timed timed(Activity::optimiser);
   return tao_.solve([&] { iterate(lambda); });
 }
 
-void GroupLasso::iterate(double lambda) {
-  const GroupPenalty penalty(comm_, lambda);
+void ProximalNewton::iterate(double lambda) {
+  const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, features_);
   // The strong rule: a feature's gradient seldom grows faster than lambda falls.
-  admit(penalty.norms(gradient_), 2 * lambda - std::exchange(last_lambda_, lambda));
+  admit(penalty->pressures(gradient_), 2 * lambda - std::max(lambda, std::exchange(last_lambda_, lambda)));
   while (true) {
-    const Eigen::RowVectorXd violations = penalty.violations(coefficients_, gradient_);
+    const Eigen::RowVectorXd violations = penalty->violations(coefficients_, gradient_);
     const double residual = largest_of(whole_gradient_ ? violations : violations(working_));
     if (!whole_gradient_ && residual <= tao_.tolerance()) {
       whole_gradient_ = true;
-      value_ = tao_.evaluate(coefficients_, gradient_);
+      tao_.evaluate(coefficients_, gradient_);
+      losses_ = trial_losses_;
       continue;
     }
-    if (!tao_.report(value_ + penalty.value(coefficients_), residual)) return;
+    const double loss = comm_.sum_of(losses_.sum());
+    if (!tao_.report(loss + penalty->value(coefficients_), residual)) return;
     if (whole_gradient_) admit(violations, tao_.tolerance());
-    step(penalty, residual);
+    step(lambda, residual);
   }
 }
 
 /// Adds the features whose sizes exceed the threshold to the working set.
-void GroupLasso::admit(const Eigen::RowVectorXd& sizes, double threshold) {
+void ProximalNewton::admit(const Eigen::RowVectorXd& sizes, double threshold) {
   std::vector<Index> outside;
   std::vector<bool> inside(sizes.size());
   for (const Index feature : working_) inside[feature] = true;
@@ -109,17 +154,18 @@ void GroupLasso::admit(const Eigen::RowVectorXd& sizes, double threshold) {
   update_working_set();
 }
 
-void GroupLasso::update_working_set() {
+void ProximalNewton::update_working_set() {
   loss_->lead_with(working_);
   hessian_.set_covariance((*covariance_)(working_, working_));
 }
 
-void GroupLasso::step(const GroupPenalty& penalty, double residual) {
+void ProximalNewton::step(double lambda, double residual) {
+  const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, working_);
   const Matrix<double> start = columns_of(coefficients_, working_);
   const Matrix<double> slope = columns_of(gradient_, working_);
   hessian_.prepare();
   const double accuracy = std::max(0.02 * residual, 0.4 * tao_.tolerance());
-  const Matrix<double> end = penalty.minimise_model(start, slope, hessian_, damping_, accuracy);
+  const Matrix<double> end = penalty->minimise_model(start, slope, hessian_, damping_, accuracy);
   Matrix<double> trial = coefficients_;
   trial(Eigen::seqN(0, trial.rows()), working_) = end;
 
@@ -132,24 +178,30 @@ void GroupLasso::step(const GroupPenalty& penalty, double residual) {
   }
 
   // Scores in float blur the loss by about this share of it.
-  const double noise = 1e-7 * std::abs(value_);
-  if (value + penalty.value(end) <= value_ + penalty.value(start) + noise) {
-    coefficients_ = std::move(trial);
-    gradient_ = std::move(gradient);
-    value_ = value;
-    damping_ = std::max(1.0, damping_ / 2);
-  } else {
-    whole_gradient_ = was_whole;
-    damping_ *= 3;
+  const Vector<double> changes =
+      penalty->changes(trial_losses_ - losses_ - 1e-7 * losses_.cwiseAbs(), start, end);
+  std::vector<Index> verdicts(2);
+  for (Index k = 0; k < mine_.size(); ++k) {
+    const bool accepted = changes[k] <= 0;
+    ++verdicts[accepted ? 1 : 0];
+    damping_[k] = accepted ? std::max(1.0, damping_[k] / 2) : 3 * damping_[k];
+    if (!accepted) continue;
+    coefficients_.row(k) = trial.row(k);
+    gradient_.row(k) = gradient.row(k);
+    losses_[k] = trial_losses_[k];
   }
+  comm_.sum(verdicts);
+  whole_gradient_ = (verdicts[0] == 0 || was_whole) && (verdicts[1] == 0 || whole_gradient_);
 }
 
-Archive GroupLasso::state() {
+Archive ProximalNewton::state() {
   Archive state;
   state.put("working", working_);
   state.put_matrix("coefficients", all_rows(coefficients_));
   state.put_matrix("gradient", all_rows(gradient_));
-  state.put("scalars", std::vector{value_, damping_, last_lambda_, whole_gradient_ ? 1.0 : 0.0});
+  state.put("scalars", std::vector{last_lambda_, whole_gradient_ ? 1.0 : 0.0});
+  state.put_matrix("losses", all_rows<double>(losses_));
+  state.put_matrix("damping", all_rows<double>(damping_));
   state.put_scalar("passes", passes_);
   int count = 0;
   for (const SecantHessian::Secant& secant : hessian_.secants()) {
@@ -159,7 +211,7 @@ Archive GroupLasso::state() {
   return state;
 }
 
-void GroupLasso::restore(const Archive& state) {
+void ProximalNewton::restore(const Archive& state) {
   const auto my_rows = [&]<class T>(const std::string& name, T) -> Matrix<T> {
     return state.matrix<Matrix<T>>(name).middleRows(mine_.begin, mine_.size());
   };
@@ -167,11 +219,12 @@ void GroupLasso::restore(const Archive& state) {
   coefficients_ = my_rows("coefficients", 0.0);
   gradient_ = my_rows("gradient", 0.0);
   const std::vector<double>& scalars = state.get<double>("scalars");
-  value_ = scalars[0];
-  damping_ = scalars[1];
-  last_lambda_ = scalars[2];
-  whole_gradient_ = scalars[3] != 0;
+  last_lambda_ = scalars[0];
+  whole_gradient_ = scalars[1] != 0;
+  losses_ = my_rows("losses", 0.0);
+  damping_ = my_rows("damping", 0.0);
   passes_ = state.scalar<Index>("passes");
+  hessian_.secants().clear();
   for (int count = 0; state.has(fmt::format("step/{}", count)); ++count) {
     hessian_.secants().push_back(
         {my_rows(fmt::format("step/{}", count), 0.0F), my_rows(fmt::format("surprise/{}", count), 0.0F)});

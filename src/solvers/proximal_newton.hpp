@@ -1,27 +1,33 @@
 #pragma once
 
-#include "solvers/group_penalty.hpp"
 #include "solvers/linear_loss.hpp"
+#include "solvers/penalty.hpp"
 #include "solvers/tao_shell.hpp"
 #include "storage/archive.hpp"
 
 namespace pansurv {
 
-/// Minimises sum_k w_k loss_k(B[k,:]) + lambda sum_p |B[:,p]| for one falling lambda after another, by
+/// Minimises sum_k w_k loss_k(B[k,:]) + lambda penalty(B) for one falling lambda after another, by
 /// proximal Newton steps on a SecantHessian. Steps move only a working set of features, and a solution counts
 /// once every feature passes the KKT check. Outcomes are split over the ranks. Every member is collective.
-class GroupLasso {
+class ProximalNewton {
  public:
-  /// Starts at zero. `tolerance` bounds the KKT residual, over lambda.
-  GroupLasso(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
-             const Matrix<float>& covariance, double tolerance);
+  /// Starts where only unpenalised features have coefficients. `tolerance` bounds the KKT residual, over
+  /// lambda.
+  ProximalNewton(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
+                 PenaltyShape shape, const Matrix<float>& covariance, double tolerance);
 
-  /// The smallest lambda at which zero is the solution.
+  /// The smallest lambda at which that start is the solution.
   double largest_lambda() const { return largest_lambda_; }
   /// Returns whether it converged.
   bool solve(double lambda);
   /// [outcomes, features], on every rank.
   Matrix<double> coefficients() const { return all_rows(coefficients_); }
+  /// Of the weighted loss, likewise.
+  Matrix<double> gradient() const { return all_rows(gradient_); }
+  /// Multiplies each task weight by a factor. Zero takes an outcome out: its coefficients become zero, and
+  /// passes skip it.
+  void reweigh(const std::vector<double>& factors);
   /// Over the data, so far.
   Index passes() const { return passes_; }
 
@@ -35,22 +41,26 @@ class GroupLasso {
   void iterate(double lambda);
   void admit(const Eigen::RowVectorXd& sizes, double threshold);
   void update_working_set();
-  void step(const GroupPenalty& penalty, double residual);
+  void step(double lambda, double residual);
+  void fit_unpenalised();
 
   Communicator comm_;
   LinearLoss* loss_;
   std::vector<double> task_weights_;
+  PenaltyShape shape_;
   const Matrix<float>* covariance_;
   Range mine_;
   TaoShell tao_;
   SecantHessian hessian_;
 
+  std::vector<Index> features_;  ///< all of them
   std::vector<Index> working_;
   Matrix<double> coefficients_;
   Matrix<double> gradient_;
-  bool whole_gradient_ = true;  ///< or only the working set's
-  double value_ = 0;
-  double damping_ = 1;
+  bool whole_gradient_ = true;   ///< or only the working set's
+  Vector<double> losses_;        ///< weighted, at coefficients_
+  Vector<double> trial_losses_;  ///< the same at the point evaluated last
+  Vector<double> damping_;
   double largest_lambda_ = 0;
   double last_lambda_ = 0;
   Index passes_ = 0;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "models/model.hpp"
+
+namespace pansurv {
+
+/// The keys of a path of falling penalties.
+struct PathOptions {
+  /// Below this share of the largest lambda, float scores could no longer meet the tolerance.
+  static constexpr double least_lambda_ratio = 1e-4;
+
+  int lambdas = 50;
+  std::optional<double> lambda_ratio;
+  double tolerance = 5e-4;
+  int patience = 0;
+  std::vector<std::string> unpenalised;
+
+  void declare(Keys& keys, const std::string& usual_ratio_help);
+  /// Each lambda over the one before.
+  double step() const;
+  /// For each term: 0 if it is unpenalised, and otherwise 1.
+  Eigen::RowVectorXd factors(const FitJob& job) const;
+};
+
+/// The keys of an elastic-net path for each outcome.
+struct LassoOptions {
+  PathOptions path{50, {}, 5e-4, 10, {}};
+  double alpha = 1;
+
+  void declare(Keys& keys);
+};
+
+}  // namespace pansurv

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "cohort/cohort.hpp"
+#include "parameters/keys.hpp"
+
+namespace pansurv {
+
+/// How a regression's terms differ from its plain features.
+struct FormulaOptions {
+  std::vector<std::string> reference;
+  std::vector<std::string> log;
+  std::vector<std::string> splines;
+  int knots = 4;
+  std::vector<std::string> interactions;
+
+  void declare(Keys& keys);
+  bool plain() const { return reference.empty() && log.empty() && splines.empty() && interactions.empty(); }
+};
+
+/// Features with other reference levels and logarithms, and after them the splines' bends and the
+/// interactions. Those take a missing feature at its training mean or mode, so that the feature's own
+/// indicator serves for all.
+class FormulaColumns : public ColumnSource {
+ public:
+  /// Learns from this rank's `rows`. Returns Encoder::fit's "terms" for the new columns, and the state of
+  /// this class under "formula". Errors start with `where`. Collective.
+  static Archive fit(const Communicator& comm, const FormulaOptions& options, const ColumnSource& features,
+                     std::span<const Index> rows, const std::string& where);
+
+  /// `features` must outlive this, and have the levels that they had in training.
+  FormulaColumns(const Archive& state, const ColumnSource& features);
+
+  const std::vector<Column>& columns() const override { return columns_; }
+  void read_columns(std::span<const Index> rows, std::span<const Index> columns,
+                    double* values) const override;
+
+ private:
+  /// A feature's value, or whether it has a level.
+  struct Part {
+    int feature = -1;
+    int level = -1;
+  };
+  /// The product of two parts or, if there is no second, a restricted cubic in the first.
+  struct Addition {
+    Part first;
+    Part second;
+    std::array<double, 4> knots{};  ///< the first, its own, and the last two
+  };
+
+  explicit FormulaColumns(const ColumnSource& features);
+  void set_reference(Index feature, int level);
+  void take_log(Index feature);
+  void add(std::string name, Addition addition);
+  void add_spline(Index feature, const std::vector<double>& knots);
+  void add_interaction(Index first, Index second);
+  double value_of(const Addition& addition, const double* features) const;
+  Archive state() const;
+
+  const ColumnSource* features_;
+  std::vector<Column> columns_;
+  std::vector<int> references_;  ///< [feature] the level that is moved to the front
+  std::vector<std::uint8_t> logged_;
+  std::vector<double> fills_;
+  std::vector<Addition> additions_;
+};
+
+/// Whether a term comes from a column that fits `pattern` alone, or fits it by its own name.
+bool term_matches(const std::string& pattern, const std::string& term);
+
+}  // namespace pansurv

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/arrays.hpp"
+#include "parallel/communicator.hpp"
+
+namespace pansurv {
+
+/// Robust covariances, for people who may be alike within clusters. Every member is collective.
+class Sandwich {
+ public:
+  /// `clusters` has a value for each of this rank's people, the same for a cluster on every rank. Someone
+  /// with NaN is a cluster alone.
+  Sandwich(Communicator comm, const std::vector<double>& clusters);
+
+  /// From each person's share of the gradient, and the inverse of the Hessian.
+  Matrix<double> covariance(const Matrix<double>& residuals, const Matrix<double>& bread) const;
+
+ private:
+  Communicator comm_;
+  /// The row that sums each person's cluster, or -1 if they are alone. Clusters that span ranks come first.
+  std::vector<Index> row_of_;
+  Index spanning_ = 0;
+  Index rows_ = 0;
+};
+
+}  // namespace pansurv

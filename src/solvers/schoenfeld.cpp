@@ -1,0 +1,54 @@
+#include "solvers/schoenfeld.hpp"
+
+#include <Eigen/Cholesky>
+
+#include "survival/product_limit.hpp"
+
+namespace pansurv {
+namespace {
+
+/// One minus survival just before each event time, with strata pooled and everyone counted once.
+std::vector<double> transformed_times(const RiskSets& risk_sets, const Timeline& timeline, Index outcome) {
+  std::vector<Subject> subjects = subjects_at_risk(timeline, outcome);
+  std::vector<double> counted;
+  for (Subject& s : subjects) {
+    s.entry %= timeline.ticks_per_stratum;
+    s.exit %= timeline.ticks_per_stratum;
+    counted.push_back(risk_sets.weight(s.person) > 0 ? 1 : 0);
+  }
+  const ProductLimit survival(risk_sets.comm(), subjects, counted, Ending::event);
+  std::vector<double> times;
+  for (const RiskSets::EventTime& time : risk_sets.outcome(outcome).times) {
+    times.push_back(1 - survival.just_before(time.tick % timeline.ticks_per_stratum));
+  }
+  return times;
+}
+
+}  // namespace
+
+SchoenfeldTest::SchoenfeldTest(const RiskSets& risk_sets, const Timeline& timeline, Index outcome,
+                               const CoxSnapshot& snapshot, const Matrix<double>& design,
+                               const Matrix<double>& covariance)
+    : of_terms(Eigen::RowVectorXd::Constant(design.cols(), not_a_number)) {
+  std::vector<double> times = transformed_times(risk_sets, timeline, outcome);
+  const Vector<double> scores = snapshot.schoenfeld_residuals(design).transpose() *
+                                Vector<double>::Map(times.data(), std::ssize(times));
+  const Matrix<double> cross = snapshot.information(design, times);
+  for (double& time : times) time *= time;
+  const Matrix<double> own = snapshot.information(design, times);
+  const Matrix<double> variance = own - cross * covariance * cross;
+
+  // A term whose information all comes from one time cannot be seen to change.
+  std::vector<Index> tested;
+  for (Index j = 0; j < design.cols(); ++j) {
+    if (!(covariance(j, j) > 0 && variance(j, j) > 1e-9 * own(j, j))) continue;
+    tested.push_back(j);
+    of_terms[j] = scores[j] * scores[j] / variance(j, j);
+  }
+  degrees = std::ssize(tested);
+  const Eigen::LLT<Matrix<double>> cholesky(variance(tested, tested));
+  const Vector<double> kept = scores(tested);
+  if (degrees > 0 && cholesky.info() == Eigen::Success) global = kept.dot(cholesky.solve(kept));
+}
+
+}  // namespace pansurv
