@@ -2,7 +2,7 @@
 
 #include <Eigen/Cholesky>
 
-#include "survival/product_limit.hpp"
+#include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
 namespace {
@@ -16,7 +16,7 @@ std::vector<double> transformed_times(const RiskSets& risk_sets, const Timeline&
     s.exit %= timeline.ticks_per_stratum;
     counted.push_back(risk_sets.weight(s.person) > 0 ? 1 : 0);
   }
-  const ProductLimit survival(risk_sets.comm(), subjects, counted, Ending::event);
+  const KaplanMeier survival(risk_sets.comm(), subjects, counted, Ending::event);
   std::vector<double> times;
   for (const RiskSets::EventTime& time : risk_sets.outcome(outcome).times) {
     times.push_back(1 - survival.just_before(time.tick % timeline.ticks_per_stratum));

@@ -38,7 +38,7 @@ Subdistribution::Subdistribution(const Communicator& comm, const FollowUp& follo
       risk_sets_(comm, timeline_, Ties::breslow, frequencies, sampling_weights) {
   for (Index k = 0; k < timeline_.outcomes(); ++k) {
     const std::vector<Subject> subjects = subjects_with_deaths(timeline_, follow_up, k);
-    const ProductLimit censoring = censoring_of(subjects);
+    const KaplanMeier censoring = censoring_of(subjects);
     std::vector<double> lingering;
     for (const RiskSets::Exception& e : risk_sets_.outcome(k).exceptions) {
       const auto s = std::ranges::lower_bound(subjects, e.person, {}, &Subject::person);
@@ -53,7 +53,7 @@ Subdistribution::Subdistribution(const Communicator& comm, const FollowUp& follo
   }
 }
 
-ProductLimit Subdistribution::censoring_of(std::span<const Subject> subjects) const {
+KaplanMeier Subdistribution::censoring_of(std::span<const Subject> subjects) const {
   std::vector<double> weights;
   weights.reserve(subjects.size());
   for (const Subject& s : subjects) weights.push_back(risk_sets_.weight(s.person));
@@ -67,7 +67,7 @@ Matrix<double> Subdistribution::influence(Index outcome, const CoxSnapshot& snap
                                           const Matrix<double>& design) const {
   const Index p = design.cols();
   const std::vector<Subject> subjects = subjects_with_deaths(timeline_, *follow_up_, outcome);
-  const ProductLimit censoring = censoring_of(subjects);
+  const KaplanMeier censoring = censoring_of(subjects);
   const Index times = std::ssize(censoring.times);
   Matrix<double> dead = Matrix<double>::Zero(times + 1, 1 + p);
   for (const Subject& s : subjects) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "survival/cox_snapshot.hpp"
-#include "survival/product_limit.hpp"
+#include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
 
@@ -18,7 +18,7 @@ class Subdistribution {
   Matrix<double> influence(Index outcome, const CoxSnapshot& snapshot, const Matrix<double>& design) const;
 
  private:
-  ProductLimit censoring_of(std::span<const Subject> subjects) const;
+  KaplanMeier censoring_of(std::span<const Subject> subjects) const;
 
   const FollowUp* follow_up_;
   Timeline timeline_;

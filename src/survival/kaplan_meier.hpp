@@ -5,10 +5,10 @@
 namespace pansurv {
 
 /// The Kaplan-Meier estimate of escaping one kind of ending, from the people of all ranks.
-struct ProductLimit {
+struct KaplanMeier {
   /// `weights` has one for each subject. Collective.
-  ProductLimit(const Communicator& comm, std::span<const Subject> subjects, std::span<const double> weights,
-               Ending ending);
+  KaplanMeier(const Communicator& comm, std::span<const Subject> subjects, std::span<const double> weights,
+              Ending ending);
 
   /// How many of `times` come before this one.
   Index times_before(Tick time) const;

@@ -1,11 +1,11 @@
-#include "survival/product_limit.hpp"
+#include "survival/kaplan_meier.hpp"
 
 #include "survival/ordering.hpp"
 
 namespace pansurv {
 
-ProductLimit::ProductLimit(const Communicator& comm, std::span<const Subject> subjects,
-                           std::span<const double> weights, Ending ending)
+KaplanMeier::KaplanMeier(const Communicator& comm, std::span<const Subject> subjects,
+                         std::span<const double> weights, Ending ending)
     : survival{1} {
   for (std::size_t i = 0; i < subjects.size(); ++i) {
     if (subjects[i].ending == ending && weights[i] > 0) times.push_back(subjects[i].exit);
@@ -31,7 +31,7 @@ ProductLimit::ProductLimit(const Communicator& comm, std::span<const Subject> su
     survival.push_back(survival.back() * std::max(0.0, 1 - ended[t] / at_risk[t]));
 }
 
-Index ProductLimit::times_before(Tick time) const {
+Index KaplanMeier::times_before(Tick time) const {
   return std::ranges::lower_bound(times, time) - times.begin();
 }
 
