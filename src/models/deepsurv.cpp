@@ -4,10 +4,10 @@
 
 namespace pansurv {
 
-std::unique_ptr<Objective> DeepSurvModel::objective(const FitJob& job, Archive& /*fit*/) const {
-  const Timeline training(job.comm, job.training.follow_up, job.time.scale);
-  const Timeline validation(job.comm, job.validation.follow_up, job.time.scale);
-  return std::make_unique<CoxObjective>(job.comm, training, validation, job.time.ties);
+std::unique_ptr<Objective> DeepSurvModel::objective(const FitJob& job, const FollowUp& training,
+                                                    const FollowUp& validation, Archive& /*fit*/) const {
+  return std::make_unique<CoxObjective>(job.comm, Timeline(job.comm, training, job.time.scale),
+                                        Timeline(job.comm, validation, job.time.scale), job.time.ties);
 }
 
 }  // namespace pansurv

@@ -14,7 +14,8 @@ class DeepSurvModel : public NetworkModel {
   }
 
  protected:
-  std::unique_ptr<Objective> objective(const FitJob& job, Archive& fit) const override;
+  std::unique_ptr<Objective> objective(const FitJob& job, const FollowUp& training,
+                                       const FollowUp& validation, Archive& fit) const override;
 };
 
 }  // namespace pansurv

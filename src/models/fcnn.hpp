@@ -11,10 +11,16 @@ class FcnnModel : public NetworkModel {
   void declare(Keys& keys) override;
 
  protected:
-  std::unique_ptr<Objective> objective(const FitJob& job, Archive& fit) const override;
+  std::unique_ptr<Objective> objective(const FitJob& job, const FollowUp& training,
+                                       const FollowUp& validation, Archive& fit) const override;
 
  private:
+  enum class ClassWeights { none, balanced };
+  enum class TaskWeights { none, rarity };
+
   LabelOptions labels_;
+  ClassWeights class_weights_ = ClassWeights::none;
+  TaskWeights task_weights_ = TaskWeights::none;
 };
 
 }  // namespace pansurv

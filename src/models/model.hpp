@@ -36,6 +36,8 @@ struct FitJob {
   Checkpoint& checkpoint;
   /// Whatever a model leaves here, it finds again in its group's next job if only `outcomes` differs.
   std::shared_ptr<void>& prepared;
+  /// Where each of the samples' outcomes is in the cohort.
+  std::span<const Index> cohort_outcomes{};
 
   /// A sample's standardised terms, after `spare` columns that are left unset. Collective.
   template <class T>
@@ -109,6 +111,11 @@ struct ModelTraits {
   bool log_hazard_scores = false;
   /// Its scores have no more digits than a float.
   bool float_scores = false;
+  /// Its scores are not the outcomes'. They are stored, but give no risks and are not evaluated, and a search
+  /// judges by the "merit" that fit() returns.
+  bool own_outputs = false;
+  /// They are coordinates whose axes differ between fits, so that they must never be averaged.
+  bool latent = false;
   /// If it fits each outcome alone, how many make one job. Their results are joined along the last axis.
   Index outcomes_per_job = 0;
   /// Of memory, for each training person and term.
@@ -136,6 +143,10 @@ class Model {
   virtual std::string weights_column() const { return {}; }
   /// The columns whose combinations each have a baseline hazard of their own.
   virtual std::vector<std::string> strata() const { return {}; }
+  /// The files that fit() reads; their bytes are part of its fingerprint.
+  virtual std::vector<std::filesystem::path> input_files() const { return {}; }
+  /// The names of its scores, if it has `own_outputs`.
+  virtual std::vector<std::string> output_names(const std::vector<Column>& /*features*/) const { return {}; }
 
   /// May give the Encoder's state other terms than the usual ones. Collective.
   virtual void adapt_terms(const TermsJob& /*job*/, Archive& /*preprocessing*/) const {}

@@ -9,6 +9,7 @@
 #include "models/mtl_cox.hpp"
 #include "models/parametric.hpp"
 #include "models/tree_models.hpp"
+#include "models/vae.hpp"
 
 namespace pansurv {
 namespace {
@@ -37,6 +38,8 @@ const std::vector<ModelType>& model_types() {
       {"random_forest", "A random forest for each outcome.", make_kind<RandomForestModel>},
       {"deepsurv", "A multitask network trained on the Cox loss.", make_kind<DeepSurvModel>},
       {"fcnn", "A multitask network trained on masked cross-entropy.", make_kind<FcnnModel>},
+      {"vae", "A variational autoencoder of the features, for latent values or imputation.",
+       make_kind<VaeModel>},
   };
   return types;
 }

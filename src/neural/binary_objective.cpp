@@ -25,13 +25,15 @@ BinaryObjective::Labels::Labels(const FollowUp& follow_up, LabelRule rule)
 }
 
 BinaryObjective::BinaryObjective(Communicator comm, const FollowUp& training, const FollowUp& validation,
-                                 LabelRule rule)
+                                 LabelRule rule, LabelWeighting weighting)
     : comm_(std::move(comm)),
       outcomes_(training.outcomes()),
       training_(training, rule),
-      validation_(validation, rule) {}
+      validation_(validation, rule) {
+  weigh(weighting);
+}
 
-std::vector<float> BinaryObjective::initial_scores() const {
+void BinaryObjective::weigh(LabelWeighting weighting) {
   std::vector<double> controls(outcomes_);
   std::vector<double> events(outcomes_);
   for (Index person = 0; person < training_.people(); ++person) {
@@ -44,19 +46,29 @@ std::vector<float> BinaryObjective::initial_scores() const {
   }
   comm_.sum(controls);
   comm_.sum(events);
-  std::vector<float> log_odds(outcomes_);
-  for (Index k = 0; k < outcomes_; ++k)
-    log_odds[k] = static_cast<float>(std::log((events[k] + 0.5) / (controls[k] + 0.5)));
-  return log_odds;
+  const auto rarity = [](double cases) { return cases > 0 ? 1 / cases : 0; };
+  const double mean_rarity = std::transform_reduce(events.begin(), events.end(), 0.0, std::plus(), rarity) /
+                             static_cast<double>(outcomes_);
+  for (Index k = 0; k < outcomes_; ++k) {
+    const double of_outcome =
+        weighting.balance_outcomes && mean_rarity > 0 ? rarity(events[k]) / mean_rarity : 1;
+    const double of_case =
+        weighting.balance_classes && events[k] * controls[k] > 0 ? controls[k] / events[k] : 1;
+    control_weights_.push_back(static_cast<float>(of_outcome));
+    event_weights_.push_back(static_cast<float>(of_outcome * of_case));
+    log_odds_.push_back(static_cast<float>(std::log((of_case * events[k] + 0.5) / (controls[k] + 0.5))));
+  }
 }
 
 void BinaryObjective::differentiate(Index person, Range outcomes, float* scores) {
   static thread_local Eigen::ArrayXf chances;
   auto logits = as_array(scores, outcomes.size());
   chances = 1 / (1 + (-logits).min(80.0F).exp());
-  logits = as_array(training_.mask(person) + outcomes.begin, outcomes.size()) * chances;
+  const auto weights = as_array(&control_weights_[outcomes.begin], outcomes.size());
+  logits = as_array(training_.mask(person) + outcomes.begin, outcomes.size()) * weights * chances;
   training_.for_cells(person, outcomes, [&](Index j, Label label) {
-    logits[j] = label == Label::masked ? 0 : chances[j] - (label == Label::event ? 1.0F : 0.0F);
+    logits[j] = label == Label::control ? weights[j] * chances[j] : 0;
+    if (label == Label::event) logits[j] = event_weights_[outcomes.begin + j] * (chances[j] - 1);
   });
 }
 
@@ -74,17 +86,19 @@ double BinaryObjective::validation_loss(const PanelScorer& score) {
     Eigen::ArrayXf known = Eigen::ArrayXf::Zero(logits.cols());
     for (Index person = 0; person < people; ++person) {
       const auto z = as_array(&logits(person, 0), logits.cols());
-      std::copy_n(validation_.mask(person) + outcomes.begin, outcomes.size(), known.data());
+      known.head(outcomes.size()) = as_array(validation_.mask(person) + outcomes.begin, outcomes.size()) *
+                                    as_array(&control_weights_[outcomes.begin], outcomes.size());
       validation_.for_cells(person, outcomes, [&](Index j, Label label) {
-        known[j] = label == Label::masked ? 0 : 1;
-        totals[0] -= label == Label::event ? z[j] : 0;
+        const std::vector<float>& weights = label == Label::event ? event_weights_ : control_weights_;
+        known[j] = label == Label::masked ? 0 : weights[outcomes.begin + j];
+        totals[0] -= label == Label::event ? known[j] * z[j] : 0;
       });
       totals[0] += (known * (z.max(0.0F) + (-z.abs()).exp().log1p())).sum();
       totals[1] += known.sum();
     }
   });
   comm_.sum(totals);
-  return totals[0] / std::max(1.0, totals[1]);
+  return totals[1] > 0 ? totals[0] / totals[1] : 0;
 }
 
 }  // namespace pansurv

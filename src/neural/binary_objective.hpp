@@ -7,15 +7,25 @@
 
 namespace pansurv {
 
+/// CardiOmicScore's weights, from the training people's labels.
+struct LabelWeighting {
+  /// A case weighs as much as the outcome's controls over its cases.
+  bool balance_classes = false;
+  /// An outcome weighs 1 over its cases, scaled to a mean of 1.
+  bool balance_outcomes = false;
+};
+
 /// Cross-entropy of logits. A masked cell adds nothing.
 class BinaryObjective : public Objective {
  public:
-  BinaryObjective(Communicator comm, const FollowUp& training, const FollowUp& validation, LabelRule rule);
+  /// Collective.
+  BinaryObjective(Communicator comm, const FollowUp& training, const FollowUp& validation, LabelRule rule,
+                  LabelWeighting weighting = {});
 
-  /// The log odds in the training people. Collective.
-  std::vector<float> initial_scores() const override;
+  /// The weighted log odds in the training people.
+  std::vector<float> initial_scores() const override { return log_odds_; }
   void differentiate(Index person, Range outcomes, float* scores) override;
-  /// Per labelled cell.
+  /// The weighted mean over labelled cells.
   double validation_loss(const PanelScorer& score) override;
 
  private:
@@ -39,10 +49,15 @@ class BinaryObjective : public Objective {
     std::vector<std::pair<int, Label>> cells;
   };
 
+  void weigh(LabelWeighting weighting);
+
   Communicator comm_;
   Index outcomes_;
   Labels training_;
   Labels validation_;
+  std::vector<float> control_weights_;
+  std::vector<float> event_weights_;
+  std::vector<float> log_odds_;
 };
 
 }  // namespace pansurv

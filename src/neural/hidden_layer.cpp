@@ -11,9 +11,9 @@ auto part_of(Matrix<float>& matrix, Index row, Range units) {
 
 }  // namespace
 
-HiddenLayer::HiddenLayer(WeightLayout& layout, Index inputs, Index units, bool reads_features,
-                         LayerStyle style, Element element, Index rows)
-    : linear_(layout, inputs, units, reads_features, element, rows),
+HiddenLayer::HiddenLayer(WeightLayout& layout, Index inputs, Index units, BlockRole role, LayerStyle style,
+                         Element element, Index rows)
+    : linear_(layout, inputs, units, role, element, rows),
       style_(style),
       first_statistic_(layout.add_statistics(style.batch_norm ? 2 * linear_.width() : 0)),
       output_(element, rows, linear_.width()),
@@ -23,8 +23,8 @@ HiddenLayer::HiddenLayer(WeightLayout& layout, Index inputs, Index units, bool r
       normalisation_(2, linear_.width()),
       row_(linear_.width()) {}
 
-void HiddenLayer::initialise(Random& random, Index inputs, WeightValues& values) const {
-  linear_.initialise(random, inputs, 1, values);
+void HiddenLayer::initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const {
+  linear_.initialise(seed, inputs, variance, values);
   if (style_.batch_norm)
     std::fill_n(&values.statistics[first_statistic_ + linear_.width()], linear_.width(), 1.0F);
 }

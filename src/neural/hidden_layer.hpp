@@ -16,10 +16,10 @@ struct LayerStyle {
 /// Batch norm has no scale of its own, and sees the whole batch over all ranks.
 class HiddenLayer {
  public:
-  HiddenLayer(WeightLayout& layout, Index inputs, Index units, bool reads_features, LayerStyle style,
+  HiddenLayer(WeightLayout& layout, Index inputs, Index units, BlockRole role, LayerStyle style,
               Element element, Index rows);
 
-  void initialise(Random& random, Index inputs, WeightValues& values) const;
+  void initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const;
   Index units() const { return linear_.outputs(); }
   const Operand& output() const { return output_; }
 

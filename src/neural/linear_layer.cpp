@@ -2,20 +2,22 @@
 
 #include <cmath>
 
+#include "core/random.hpp"
+
 namespace pansurv {
 
-LinearLayer::LinearLayer(WeightLayout& layout, Index inputs, Index outputs, bool reads_features,
-                         Element element, Index rows)
-    : block_(layout.add_matrix(inputs, round_up(outputs, unit_padding), reads_features)),
-      outputs_(outputs),
+LinearLayer::LinearLayer(WeightLayout& layout, Index inputs, Index outputs, BlockRole role, Element element,
+                         Index rows)
+    : block_(layout.add_matrix(inputs, outputs, role)),
       first_bias_(layout.add_biases(width())),
       sums_(rows, width()),
       deltas_(element, rows, width()) {}
 
-void LinearLayer::initialise(Random& random, Index inputs, double variance, WeightValues& values) const {
+void LinearLayer::initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const {
+  Random random(seed, Purpose::initial_weights, first_bias_);
   const double deviation = std::sqrt(variance / static_cast<double>(std::max<Index>(1, inputs)));
   for (Index i = 0; i < inputs; ++i) {
-    for (Index j = 0; j < outputs_; ++j) {
+    for (Index j = 0; j < outputs(); ++j) {
       values.matrices[block_.offset + i * width() + j] = static_cast<float>(deviation * random.normal());
     }
   }
@@ -24,7 +26,8 @@ void LinearLayer::initialise(Random& random, Index inputs, double variance, Weig
 void LinearLayer::backward(const WorkingWeights& weights, const Operand& input, Index rows,
                            WeightValues& gradient, float* input_gradient) {
   deltas_.clear_rows_from(rows);
-  multiply(input.factor().transposed(), deltas_.factor(), gradient.matrices.data() + block_.offset);
+  if (block_.role != BlockRole::fixed)
+    multiply(input.factor().transposed(), deltas_.factor(), gradient.matrices.data() + block_.offset);
   if (input_gradient != nullptr)
     multiply(deltas_.factor(), weights.factor(block_).transposed(), input_gradient);
 }

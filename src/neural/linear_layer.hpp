@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/random.hpp"
 #include "neural/weights.hpp"
 
 namespace pansurv {
@@ -9,15 +8,14 @@ namespace pansurv {
 /// the biases to sums() and fills deltas(), in the same pass as its other element-wise work.
 class LinearLayer {
  public:
-  LinearLayer(WeightLayout& layout, Index inputs, Index outputs, bool reads_features, Element element,
-              Index rows);
+  LinearLayer(WeightLayout& layout, Index inputs, Index outputs, BlockRole role, Element element, Index rows);
 
   /// Normal weights of the given variance times 1 / inputs, for the first `inputs` rows: the rest is padding.
-  void initialise(Random& random, Index inputs, double variance, WeightValues& values) const;
+  void initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const;
 
   const WeightLayout::Block& block() const { return block_; }
   /// The outputs, and the same with padding.
-  Index outputs() const { return outputs_; }
+  Index outputs() const { return block_.outputs; }
   Index width() const { return block_.columns; }
   Index first_bias() const { return first_bias_; }
   Matrix<float>& sums() { return sums_; }
@@ -32,7 +30,6 @@ class LinearLayer {
 
  private:
   WeightLayout::Block block_;
-  Index outputs_;
   Index first_bias_;
   Matrix<float> sums_;
   Operand deltas_;

@@ -48,6 +48,21 @@ class Operand {
       halves[j] = static_cast<std::uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
     }
   }
+  void load(Index row, Range columns, float* values) const {
+    if (element_ == Element::fp32) {
+      std::memcpy(values, at(row, columns.begin), columns.size() * sizeof(float));
+      return;
+    }
+    const auto* halves = static_cast<const std::uint16_t*>(at(row, columns.begin));
+#pragma omp simd
+    for (Index j = 0; j < columns.size(); ++j)
+      values[j] = std::bit_cast<float>(std::uint32_t{halves[j]} << 16);
+  }
+  /// In every row, from the first columns of `from`.
+  void copy_columns(Range columns, const Operand& from) {
+    for (Index row = 0; row < rows_; ++row)
+      std::memcpy(at(row, columns.begin), from.at(row), columns.size() * element_size());
+  }
   void copy_row(Index row, const Operand& from, Index from_row) {
     std::memcpy(at(row), from.at(from_row), columns_ * element_size());
   }

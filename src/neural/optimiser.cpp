@@ -13,8 +13,11 @@ constexpr float second_moment_decay = 0.999F;
 }  // namespace
 
 Optimiser::Optimiser(Communicator comm, const WeightLayout& layout, const WeightValues& start,
-                     Element element, OptimiserSettings settings)
-    : comm_(std::move(comm)), settings_(settings), weights_(start, element) {
+                     Element element, OptimiserSettings settings, Index steps_per_epoch)
+    : comm_(std::move(comm)),
+      settings_(settings),
+      steps_per_epoch_(static_cast<double>(steps_per_epoch)),
+      weights_(start, element) {
   share_out(layout);
   matrix_state_.setZero(parts, mine_.size());
   bias_state_.setZero(parts, layout.biases);
@@ -30,32 +33,49 @@ void Optimiser::share_out(const WeightLayout& layout) {
   slices_.assign(comm_.size() + 1, 0);
   std::vector<Stretch> rows;
   for (const WeightLayout::Block& block : layout.blocks) {
+    // By chance alone, an epoch's mean gradient for each weight is 1 / sqrt(steps) of a batch's, which is
+    // Adam's unit. With few steps that unit is no longer mostly noise.
+    const double chance = std::sqrt(static_cast<double>(block.outputs) / std::max(16.0, steps_per_epoch_));
+    const auto shrinkage =
+        static_cast<float>(block.role == BlockRole::reads_features ? settings_.shrinkage * chance : 0);
     for (Index i = 0; i < block.rows; ++i) {
       const Index begin = block.offset + i * block.columns;
       const Index owner = begin * comm_.size() / layout.matrices;
       std::fill(slices_.begin() + owner + 1, slices_.end(), begin + block.columns);
-      if (owner == comm_.rank()) rows.push_back({{begin, begin + block.columns}, block.reads_features});
+      if (owner == comm_.rank() && block.role != BlockRole::fixed)
+        rows.push_back({{begin, begin + block.outputs}, shrinkage});
     }
   }
   mine_ = {slices_[comm_.rank()], slices_[comm_.rank() + 1]};
   for (const Stretch& row : rows) {
-    stretches_.push_back({{row.values.begin - mine_.begin, row.values.end - mine_.begin}, row.is_feature});
+    stretches_.push_back({{row.values.begin - mine_.begin, row.values.end - mine_.begin}, row.shrinkage});
   }
 }
 
 void Optimiser::update(Matrix<float>& state, Range range, const float* gradient, StepSizes sizes,
                        float shrinkage) {
+  constexpr float least_moment = 1e-16F;
   const auto of = [&](Part part) {
     return as_array(state.data() + part * state.cols() + range.begin, range.size());
   };
   const auto slope = as_array(gradient + range.begin, range.size());
   of(momentum) = momentum_decay * of(momentum) + (1 - momentum_decay) * slope;
-  of(second_moment) = second_moment_decay * of(second_moment) + (1 - second_moment_decay) * slope.square();
-  of(value) = sizes.decay * of(value) -
-              sizes.rate * of(momentum) * (sizes.correction * of(second_moment) + 1e-16F).rsqrt();
+  if (sizes.by_row) {
+    float& moment = state(second_moment, range.begin);
+    moment = second_moment_decay * moment + (1 - second_moment_decay) * slope.square().mean();
+    of(value) = sizes.decay * of(value) -
+                sizes.rate / std::sqrt(sizes.correction * moment + least_moment) * of(momentum);
+  } else {
+    of(second_moment) = second_moment_decay * of(second_moment) + (1 - second_moment_decay) * slope.square();
+    of(value) = sizes.decay * of(value) -
+                sizes.rate * of(momentum) * (sizes.correction * of(second_moment) + least_moment).rsqrt();
+  }
   if (shrinkage > 0) {
+    // The penalty grows as a logarithm, so that it spares the features that have proved themselves.
+    constexpr float half_penalty_norm = 2.5F;
     const float norm = of(value).matrix().norm();
-    of(value) *= norm > shrinkage ? 1 - shrinkage / norm : 0;
+    const float cut = shrinkage / (1 + norm / half_penalty_norm);
+    of(value) *= norm > cut ? 1 - cut / norm : 0;
   }
   if (sizes.averaging > 0) of(average) += sizes.averaging * (of(value) - of(average));
 }
@@ -64,16 +84,15 @@ void Optimiser::step(WeightValues& gradient) {
   const Timed timed(Activity::optimiser);
   const auto steps = static_cast<double>(++steps_);
   // Until the run is long enough for the full span, the average covers its last part, not the random start.
-  const double span = std::clamp(steps / 4, 1.0, std::max(1.0, settings_.average_steps));
+  const double span = std::clamp(steps / 4, 1.0, std::max(1.0, settings_.average_epochs * steps_per_epoch_));
   const StepSizes sizes{static_cast<float>(settings_.learning_rate / (1 - std::pow(momentum_decay, steps))),
                         static_cast<float>(1 / (1 - std::pow(second_moment_decay, steps))),
                         static_cast<float>(1 - settings_.learning_rate * settings_.weight_decay),
-                        static_cast<float>(1 / span)};
-  const auto shrinkage = static_cast<float>(settings_.learning_rate * settings_.shrinkage);
+                        static_cast<float>(averages() ? 1 / span : 0), settings_.steps_by_row};
 
   comm_.sum(gradient.biases);
   update(bias_state_, {0, bias_state_.cols()}, gradient.biases.data(),
-         {sizes.rate, sizes.correction, 1, sizes.averaging}, 0);
+         {sizes.rate, sizes.correction, 1, sizes.averaging, false}, 0);
   std::copy_n(&bias_state_(value, 0), bias_state_.cols(), weights_.biases.begin());
 
   comm_.trade_slices(gradient.matrices.data(), slices_, arrived_.data());
@@ -85,7 +104,7 @@ void Optimiser::step(WeightValues& gradient) {
       if (rank != comm_.rank())
         as_array(sum + range.begin, range.size()) += as_array(&arrived_(rank, range.begin), range.size());
     }
-    update(matrix_state_, range, sum, sizes, stretch.is_feature ? shrinkage : 0);
+    update(matrix_state_, range, sum, sizes, static_cast<float>(settings_.learning_rate) * stretch.shrinkage);
     weights_.matrices.store(0, {mine_.begin + range.begin, mine_.begin + range.end},
                             &matrix_state_(value, range.begin));
   }
@@ -101,8 +120,9 @@ Vector<float> Optimiser::whole(Part part) const {
 
 WeightValues Optimiser::averaged() const {
   WeightValues values;
-  values.matrices = whole(average);
-  values.biases.assign(bias_state_.row(average).begin(), bias_state_.row(average).end());
+  const Part part = averages() ? average : value;
+  values.matrices = whole(part);
+  values.biases.assign(bias_state_.row(part).begin(), bias_state_.row(part).end());
   values.statistics = weights_.statistics;
   return values;
 }

@@ -8,8 +8,12 @@ namespace pansurv {
 struct OptimiserSettings {
   double learning_rate = 1e-3;
   double weight_decay = 0;
-  double shrinkage = 0;      ///< of each feature's weights as a group, per unit of learning rate
-  double average_steps = 0;  ///< the span of the running average of the weights
+  /// Of each feature's weights as a group. At 1 it just offsets the pull of a feature that is pure noise.
+  double shrinkage = 0;
+  double average_epochs = 0;  ///< the span of the running average of the weights
+  /// One second moment for a row of a matrix. A weight with little evidence, such as a rare disease's, then
+  /// moves little, whereas Adam moves all weights equally fast.
+  bool steps_by_row = false;
 };
 
 /// AdamW, with L2,1 shrinkage of the input layer and a running average of the weights.
@@ -19,7 +23,7 @@ struct OptimiserSettings {
 class Optimiser {
  public:
   Optimiser(Communicator comm, const WeightLayout& layout, const WeightValues& start, Element element,
-            OptimiserSettings settings);
+            OptimiserSettings settings, Index steps_per_epoch);
 
   WorkingWeights& weights() { return weights_; }
   /// `gradient` is this rank's part of the sum.
@@ -35,19 +39,22 @@ class Optimiser {
   /// Consecutive values of this rank's slice.
   struct Stretch {
     Range values;
-    bool is_feature;
+    float shrinkage;  ///< per unit of learning rate
   };
   struct StepSizes {
     float rate, correction, decay, averaging;
+    bool by_row;
   };
 
   void share_out(const WeightLayout& layout);
   static void update(Matrix<float>& state, Range range, const float* gradient, StepSizes sizes,
                      float shrinkage);
+  bool averages() const { return settings_.average_epochs > 0; }
   Vector<float> whole(Part part) const;
 
   Communicator comm_;
   OptimiserSettings settings_;
+  double steps_per_epoch_;
   WorkingWeights weights_;
   std::vector<Index> slices_;  ///< [rank + 1]
   Range mine_;

@@ -1,63 +1,39 @@
 #pragma once
 
-#include "neural/hidden_layer.hpp"
-#include "neural/objective.hpp"
+#include "neural/network.hpp"
 
 namespace pansurv {
 
-struct Architecture {
-  Index features = 0;
-  std::vector<int> hidden;
-  Index outcomes = 0;
-  LayerStyle style;
-
-  /// bf16 products take their inputs in pairs.
-  Index input_width() const { return round_up(std::max<Index>(1, features), 2); }
-  Archive archive() const;
-  static Architecture from(const Archive& stored);
-};
-
-/// Hidden layers shared by all outcomes, then one linear score for each. It holds the working space for
-/// batches of a fixed number of rows; the weights are the caller's.
-class Perceptron {
+/// Layers shared by all outcomes, then one linear score for each: learnt, or through a fixed embedding.
+class Perceptron : public Network {
  public:
-  Perceptron(const Architecture& architecture, Element element, Index rows);
+  Perceptron(WeightLayout& layout, const Architecture& architecture, Element element, Index rows,
+             BlockRole first_role);
 
-  const WeightLayout& layout() const { return layout_; }
-  /// The output layer starts at zero, so the first scores are `initial_scores` for everyone.
-  WeightValues initial_weights(std::uint64_t seed, const std::vector<float>& initial_scores) const;
-  /// Where the caller puts a batch's features.
-  Operand& input() { return input_; }
-
-  /// Writes this rank's part of the gradient of the batch's mean loss.
+  void initialise(std::uint64_t seed, const OutputStart& start, WeightValues& values) const override;
+  Matrix<float>& score(WorkingWeights& weights, const Batch* batch) override;
   void differentiate(WorkingWeights& weights, const Batch& batch, Objective& objective,
-                     WeightValues& gradient);
+                     WeightValues& gradient) override;
+  /// It keeps the last hidden layer, so that no array of people by outcomes exists.
+  PanelScorer panel_scorer(const WeightValues& values, const Operand& features) override;
 
-  /// Every outcome's score for the rows of input(), with padding after them.
-  const Matrix<float>& score(WorkingWeights& weights);
-  /// The last hidden layer for the rows of input(), without dropout and with the running statistics.
-  const Operand& represent(WorkingWeights& weights) { return forward(weights, nullptr); }
-  Index representation_width() const { return head_.block().rows; }
-  /// From representations to the scores of some outcomes, row-major [rows, width].
-  void score(const WeightValues& weights, const Operand& representations, std::span<const Index> outcomes,
-             float* scores, Index width) const;
+  /// What score() returned last.
+  Matrix<float>& scores() { return head_.sums(); }
+  /// Once the caller has replaced a batch's scores by the derivatives of a loss, writes the gradient by the
+  /// weights and, unless null, by input().
+  void backward(const WorkingWeights& weights, const Batch& batch, WeightValues& gradient,
+                float* input_gradient);
 
  private:
-  static std::vector<HiddenLayer> hidden_layers(const Architecture& architecture, Element element, Index rows,
-                                                WeightLayout& layout);
-  const Operand& forward(WorkingWeights& weights, const Batch* batch);
-  const Operand& input_of(std::size_t layer) const {
-    return layer == 0 ? input_ : hidden_[layer - 1].output();
-  }
-  float* input_gradient_of(std::size_t layer) {
-    return layer == 0 ? nullptr : hidden_[layer - 1].output_gradient();
-  }
+  /// Calls to_derivatives(row, units) first, in the same pass over the scores.
+  template <class Prepare>
+  void backward(const WorkingWeights& weights, const Batch& batch, WeightValues& gradient,
+                float* input_gradient, const Prepare& to_derivatives);
+  void score_panel(const WeightValues& values, std::span<const Index> outcomes, float* scores,
+                   Index width) const;
 
-  Index features_;
-  WeightLayout layout_;
-  Operand input_;
-  std::vector<HiddenLayer> hidden_;
   LinearLayer head_;
+  Operand representations_;
 };
 
 }  // namespace pansurv

@@ -8,138 +8,89 @@
 namespace pansurv {
 namespace {
 
-Batches batches_for(const Communicator& comm, Index my_people, const TrainingPlan& plan) {
-  const Index first = comm.sum_before(my_people);
-  return {comm, comm.sum_of(my_people), {first, first + my_people}, plan.batch, plan.seed};
-}
-
-OptimiserSettings with_averaging(const TrainingPlan& plan, Index steps) {
-  OptimiserSettings settings = plan.optimiser;
-  settings.average_steps = plan.average_epochs * static_cast<double>(steps);
-  return settings;
-}
-
 class Training {
  public:
-  Training(const Communicator& comm, const Architecture& architecture, const Operand& features,
-           const Operand& validation_features, Objective& objective, TrainingPlan plan)
+  Training(const Communicator& comm, const Batches& batches, std::unique_ptr<Learner> learner,
+           const TrainingPlan& plan)
       : comm_(comm),
-        features_(features),
-        validation_features_(validation_features),
-        objective_(objective),
-        plan_(std::move(plan)),
-        batches_(batches_for(comm, features.rows(), plan_)),
-        network_(architecture, features.element(), batches_.capacity()),
-        best_(network_.initial_weights(plan_.seed, objective.initial_scores())),
-        optimiser_(comm, network_.layout(), best_, features.element(),
-                   with_averaging(plan_, batches_.steps())),
-        gradient_(network_.layout()),
-        representations_(features.element(), validation_features.rows(), network_.representation_width()) {}
+        batches_(batches),
+        learner_(std::move(learner)),
+        plan_(plan),
+        best_(learner_->initial_weights(plan.seed)),
+        optimiser_(comm, learner_->layout(), best_, plan.element, plan.optimiser, batches.steps()),
+        gradient_(learner_->layout()) {}
 
-  TrainedNetwork run(Checkpoint& checkpoint) {
-    // An interrupted search can have left the state of a later round than this one.
-    if (const std::optional<Archive> saved = checkpoint.load();
-        saved && std::ssize(saved->get<double>("seconds")) <= plan_.pause_after) {
-      restore(*saved);
-    }
-    Progress progress(comm_, plan_.label, plan_.pause_after, epochs_done());
-    while (!finished()) {
-      train_epoch();
-      validate();
-      progress.update(epochs_done(), fmt::format("epoch {} of at most {}, validation loss {:.5g}",
-                                                 epochs_done(), plan_.pause_after, losses_.back()));
-      if (!finished()) checkpoint.offer([&] { return state(); });
-    }
-    if (plan_.pause_after < plan_.epochs) checkpoint.save(state());
-    return {best_, history()};
-  }
-
- private:
   int epochs_done() const { return static_cast<int>(losses_.size()); }
+  double last_loss() const { return losses_.back(); }
   bool finished() const {
     return epochs_done() >= plan_.pause_after ||
            (plan_.patience > 0 && epochs_done() - best_epoch_ >= plan_.patience);
   }
 
-  void train_epoch() {
+  void advance() {
     const double start = seconds_elapsed();
+    double clock = epochs_done();
     for (const Batch& batch : batches_.deal(epochs_done())) {
+      clock += 1 / static_cast<double>(batches_.steps());
       if (batch.size == 0) continue;
-      gather(batch);
-      network_.differentiate(optimiser_.weights(), batch, objective_, gradient_);
+      learner_->differentiate(optimiser_.weights(), batch, clock, gradient_);
       optimiser_.step(gradient_);
     }
-    objective_.end_epoch();
+    learner_->end_epoch();
     seconds_.push_back(comm_.max_of(seconds_elapsed() - start));
+    validate();
   }
 
-  void gather(const Batch& batch) {
-    const Timed timed(Activity::layers);
-#pragma omp parallel for schedule(static)
-    for (Index i = 0; i < batch.rows(); ++i) network_.input().copy_row(i, features_, batch.people[i]);
+  /// The result so far and, if it `may_go_on`, what that takes.
+  Archive state(bool may_go_on) const {
+    Archive state;
+    state.put("history/seconds", seconds_);
+    state.put("history/validation_loss", losses_);
+    state.put_scalar("history/best_epoch", best_epoch_);
+    state.insert("best", best_.archive());
+    if (may_go_on) {
+      state.insert("optimiser", optimiser_.state());
+      state.insert("learner", learner_->state());
+    }
+    return state;
   }
 
+  void restore(const Archive& state) {
+    // An interrupted search can have left the state of a later round than this one.
+    if (!state.has("history/seconds") || std::ssize(state.get<double>("history/seconds")) > plan_.pause_after)
+      return;
+    seconds_ = state.get<double>("history/seconds");
+    losses_ = state.get<double>("history/validation_loss");
+    best_epoch_ = state.scalar<int>("history/best_epoch");
+    best_ = WeightValues(state.under("best"));
+    if (!state.has("optimiser/steps")) return;
+    optimiser_.restore(state.under("optimiser"));
+    learner_->restore(state.under("learner"));
+  }
+
+ private:
   void validate() {
     WeightValues values = optimiser_.averaged();
-    WorkingWeights weights(values, features_.element());
-    for_blocks(representations_.rows(), batches_.capacity(), [&](Range rows) {
-      for (Index i = 0; i < rows.size(); ++i)
-        network_.input().copy_row(i, validation_features_, rows.begin + i);
-      const Operand& represented = network_.represent(weights);
-      for (Index i = 0; i < rows.size(); ++i) representations_.copy_row(rows.begin + i, represented, i);
-    });
-    const double loss =
-        objective_.validation_loss([&](std::span<const Index> outcomes, float* scores, Index width) {
-          network_.score(values, representations_, outcomes, scores, width);
-        });
-    losses_.push_back(loss);
+    const double loss = losses_.emplace_back(learner_->validation_loss(values));
     if (!std::isfinite(loss) || !values.matrices.allFinite()) {
       throw Diverged(
           fmt::format("{}: training diverged in epoch {}; lower learning_rate", plan_.label, epochs_done()));
     }
     // On a tie the later epoch wins, so that without validation events training runs to the end.
-    if (plan_.patience == 0 || best_epoch_ == 0 || loss <= losses_[best_epoch_ - 1]) {
+    if (plan_.patience == 0 || epochs_done() <= std::max(1, plan_.warm_up) ||
+        loss <= losses_[best_epoch_ - 1]) {
       best_ = std::move(values);
       best_epoch_ = epochs_done();
     }
   }
 
-  Archive history() const {
-    Archive history;
-    history.put("seconds", seconds_);
-    history.put("validation_loss", losses_);
-    history.put_scalar("best_epoch", best_epoch_);
-    return history;
-  }
-
-  Archive state() const {
-    Archive state = history();
-    state.insert("optimiser", optimiser_.state());
-    state.insert("objective", objective_.state());
-    state.insert("best", best_.archive());
-    return state;
-  }
-
-  void restore(const Archive& state) {
-    seconds_ = state.get<double>("seconds");
-    losses_ = state.get<double>("validation_loss");
-    best_epoch_ = state.scalar<int>("best_epoch");
-    optimiser_.restore(state.under("optimiser"));
-    objective_.restore(state.under("objective"));
-    best_ = WeightValues(state.under("best"));
-  }
-
   const Communicator& comm_;
-  const Operand& features_;
-  const Operand& validation_features_;
-  Objective& objective_;
-  TrainingPlan plan_;
-  Batches batches_;
-  Perceptron network_;
+  const Batches& batches_;
+  std::unique_ptr<Learner> learner_;
+  const TrainingPlan& plan_;
   WeightValues best_;
   Optimiser optimiser_;
   WeightValues gradient_;
-  Operand representations_;
   std::vector<double> seconds_;
   std::vector<double> losses_;
   int best_epoch_ = 0;
@@ -147,11 +98,43 @@ class Training {
 
 }  // namespace
 
-TrainedNetwork train_network(const Communicator& comm, const Architecture& architecture,
-                             const Operand& features, const Operand& validation_features,
-                             Objective& objective, TrainingPlan plan, Checkpoint& checkpoint) {
-  return Training(comm, architecture, features, validation_features, objective, std::move(plan))
-      .run(checkpoint);
+std::vector<TrainedNetwork> train_networks(const Communicator& comm, Index count, const LearnerMaker& make,
+                                           const TrainingPlan& plan, Checkpoint& checkpoint) {
+  const Index first = comm.sum_before(plan.people);
+  const Batches batches(comm, comm.sum_of(plan.people), {first, first + plan.people}, plan.batch, plan.seed);
+  const bool pauses = plan.pause_after < plan.epochs;
+  Archive states = checkpoint.load().value_or(Archive());
+  std::optional<Progress> progress;
+  for (Index number = 0; number < count; ++number) {
+    const std::string name = std::to_string(number);
+    Training training(comm, batches, make(number, batches.capacity()), plan);
+    training.restore(states.take(name));
+    const auto done = [&] { return static_cast<double>(number * plan.pause_after + training.epochs_done()); };
+    while (!training.finished()) {
+      if (!progress)
+        progress.emplace(comm, plan.label, static_cast<double>(count * plan.pause_after), done());
+      training.advance();
+      progress->update(done(),
+                       fmt::format("{}epoch {} of at most {}, validation loss {:.5g}",
+                                   count > 1 ? fmt::format("network {} of {}, ", number + 1, count) : "",
+                                   training.epochs_done(), plan.pause_after, training.last_loss()));
+      if (training.finished() && number + 1 == count) break;
+      checkpoint.offer([&] {
+        Archive all = states;
+        all.insert(name, training.state(true));
+        return all;
+      });
+    }
+    states.insert(name, training.state(pauses));
+  }
+  if (pauses) checkpoint.save(states);
+
+  std::vector<TrainedNetwork> trained;
+  for (Index number = 0; number < count; ++number) {
+    Archive state = states.take(std::to_string(number));
+    trained.push_back({WeightValues(state.take("best")), state.take("history")});
+  }
+  return trained;
 }
 
 }  // namespace pansurv

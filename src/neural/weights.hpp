@@ -7,19 +7,27 @@
 
 namespace pansurv {
 
+enum class BlockRole {
+  inner,
+  reads_features,  ///< a row belongs to one feature, and can be shrunk away
+  fixed,           ///< not trained
+};
+
 /// Where a network's numbers lie in three flat arrays, so that the optimiser needs to know nothing of layers.
 struct WeightLayout {
   /// A matrix with a row for each input and a column for each output.
   struct Block {
     Index offset;
     Index rows;
-    Index columns;
-    bool reads_features;  ///< then a row belongs to one feature, and can be shrunk away
+    Index outputs;
+    Index columns;  ///< the outputs and their padding
+    BlockRole role;
   };
 
-  Block add_matrix(Index rows, Index columns, bool reads_features) {
+  Block add_matrix(Index rows, Index outputs, BlockRole role) {
+    const Index columns = round_up(outputs, unit_padding);
     matrices += rows * columns;
-    return blocks.emplace_back(Block{matrices - rows * columns, rows, columns, reads_features});
+    return blocks.emplace_back(Block{matrices - rows * columns, rows, outputs, columns, role});
   }
   Index add_biases(Index count) { return std::exchange(biases, biases + count); }
   Index add_statistics(Index count) { return std::exchange(statistics, statistics + count); }

@@ -70,7 +70,10 @@ FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
   const TimeOptions& time = workspace.study.time;
   common_.add(cohort.id_checksum()).add(cohort.demography_checksum()).add(workspace.split.fingerprint());
   common_.add(time.scale).add(time.ties).add(spec.options().where);
-  for (const Index k : outcomes_) common_.add(cohort.outcomes()[k].name).add(cohort.outcomes()[k].checksum);
+  for (const Index k : outcomes_) {
+    const Outcome& outcome = cohort.outcomes()[k];
+    common_.add(outcome.name).add(outcome.category).add(outcome.checksum);
+  }
 }
 
 Fingerprint FitRunner::fingerprint(const Fit& fit) const {
@@ -88,6 +91,8 @@ Fingerprint FitRunner::fingerprint(const Fit& fit) const {
   for (const Index j : columns) {
     digest.add(outline.columns[j].name).add(outline.columns[j].levels).add(outline.columns[j].checksum);
   }
+  for (const std::filesystem::path& path : fit.spec->model().input_files())
+    digest.add(file_checksum(Communicator::self(), path));
   return digest.add(fit.spec->fit_settings())
       .add(fit.fold)
       .add(fit.replicate)

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
 #include "workflow/predictor.hpp"
@@ -41,6 +42,12 @@ Archive describe_model(const Workspace& workspace, const ModelSpec& spec) {
   std::vector<std::string> outcomes;
   for (const Index k : spec.outcomes_in(workspace.cohort.outline()))
     outcomes.push_back(workspace.cohort.outcomes()[k].name);
+  if (spec.model().traits().own_outputs) {
+    std::vector<Column> features;
+    for (const Index j : spec.columns_in(workspace.cohort.outline()))
+      features.push_back(workspace.cohort.columns()[j]);
+    outcomes = spec.model().output_names(features);
+  }
   Archive description;
   description.put("outcomes", outcomes);
   description.put_scalar("type", spec.options().type);

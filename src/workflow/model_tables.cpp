@@ -156,7 +156,7 @@ void write_model_tables(const Workspace& workspace) {
       const Index validation = file.read<Index>("training/validation_participants").at(0);
       models.add_row({spec.name(), spec.options().type, file.shape("features").at(0),
                       file.shape("outcomes").at(0), training, validation, offered - training - validation});
-      add_notes(workspace, file, spec.name(), notes);
+      if (!spec.model().traits().own_outputs) add_notes(workspace, file, spec.name(), notes);
       if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), ratios);
       if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), proportional);
       if (file.has("search")) add_trials(file, spec.name(), trials);

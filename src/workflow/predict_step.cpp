@@ -53,7 +53,9 @@ std::optional<EvaluateOptions> stored_risk_options(const Hdf5File& model) {
 }
 
 /// Takes over what the study leaves unsaid, and refuses what the stored hazards cannot give.
-void settle_risk_options(Study& study, const std::vector<std::optional<EvaluateOptions>>& stored) {
+void settle_risk_options(Study& study, const std::vector<std::string>& names,
+                         const std::vector<std::optional<EvaluateOptions>>& stored) {
+  if (stored.empty()) return;
   EvaluateOptions& options = study.evaluate;
   const Section section = study.file.single("evaluate");
   if (options.horizons.empty() && std::ranges::count_if(stored, [](const auto& s) { return !s; }) == 0) {
@@ -66,7 +68,7 @@ void settle_risk_options(Study& study, const std::vector<std::optional<EvaluateO
       bad_input(
           "{}: model {} was stored without what this needs; run `pansurv fit` on its study again with {} (it "
           "is not refitted)",
-          section.where(key), study.models[m].name(), remedy);
+          section.where(key), names[m], remedy);
     };
     require(stored[m].has_value(), "horizons", "evaluate.horizons");
     const EvaluateOptions& known = stored[m].value();
@@ -107,11 +109,13 @@ Study with_stored_models(const Communicator& world, const Study& study) {
       file.require_known_format();
       if (!file.has("keys"))
         bad_input("{}: {} is not a model; move it out of the folder", where, path.string());
-      applied.models.push_back(stored_spec(file, names.emplace_back(path.stem().string()), -1));
+      applied.models.push_back(stored_spec(file, path.stem().string(), -1));
+      if (applied.models.back().model().traits().own_outputs) continue;
+      names.push_back(applied.models.back().name());
       risk_options.push_back(stored_risk_options(file));
     }
     applied.evaluate.check_reference(study.file.single("evaluate"), names);
-    settle_risk_options(applied, risk_options);
+    settle_risk_options(applied, names, risk_options);
   });
   return applied;
 }
@@ -141,7 +145,7 @@ Fingerprint applied_fingerprint(const Workspace& workspace, const ModelSpec& spe
     const std::filesystem::path model = workspace.model_path(spec.name());
     digest.add(workspace.cohort.file().attribute("fingerprint"))
         .add(Hdf5File::open(model).attribute("fingerprint"));
-    if (!options.horizons.empty())
+    if (!options.horizons.empty() && !spec.model().traits().own_outputs)
       digest.add(Hdf5File::open(risk_path_beside(model)).attribute("fingerprint"));
   });
   return digest;

@@ -16,6 +16,7 @@ class HeldOutScorer {
   /// Collective.
   HeldOutScorer(const Workspace& workspace, const ModelSpec& spec)
       : workspace_(&workspace),
+        latent_(spec.model().traits().latent),
         complete_only_(spec.options().missing == ModelOptions::Missing::drop),
         eligible_(rows_meeting(workspace.world, workspace.cohort, workspace.split.test(), spec.conditions(),
                                spec.section().where("where"))) {
@@ -31,6 +32,10 @@ class HeldOutScorer {
 
   const std::vector<std::string>& outcomes() const { return outcomes_; }
   Index replicates() const { return predictors_.begin()->second.replicates(); }
+  /// The replicates' mean; or the first of them, if their axes differ.
+  Matrix<double> combined(std::vector<Matrix<double>> scores) const {
+    return latent_ ? scores.front() : Predictor::mean_of(std::move(scores));
+  }
   Index scored() const { return scored_; }
 
   /// For each replicate, [rows, outcomes].
@@ -64,6 +69,7 @@ class HeldOutScorer {
 
  private:
   const Workspace* workspace_;
+  bool latent_;
   bool complete_only_;
   Rows eligible_;
   std::vector<std::string> outcomes_;
@@ -93,7 +99,7 @@ void write_scores(const Communicator& world, HeldOutScorer& scorer, const Rows& 
       const std::span<const Index> these = std::span(rows).subspan(places.begin, places.size());
       std::vector<Matrix<double>> scores = scorer.score(these);
       for (std::size_t r = 0; r < replicate_rows.size(); ++r) write(replicate_rows[r], scores[r]);
-      const Matrix<double> mean = Predictor::mean_of(std::move(scores));
+      const Matrix<double> mean = scorer.combined(std::move(scores));
       write(mean_rows, mean);
       if (risks) risks->write(places, these, mean);
       progress.update(static_cast<double>(block.end));
@@ -128,7 +134,7 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   const std::string label = "model " + spec.name();
   const bool floats = spec.model().traits().float_scores;
   std::optional<RiskWriter> risks;
-  if (!workspace.study.evaluate.horizons.empty())
+  if (!workspace.study.evaluate.horizons.empty() && !spec.model().traits().own_outputs)
     risks.emplace(workspace, spec.name(), scorer.outcomes(), std::ssize(rows), floats, file);
   if (floats) {
     write_scores<float>(world, scorer, rows, label + ", scoring", risks, file);

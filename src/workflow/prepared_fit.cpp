@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cohort/outcome_subset.hpp"
 #include "core/random.hpp"
 #include "metrics/concordance.hpp"
 #include "workflow/predictor.hpp"
@@ -47,7 +48,8 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
     : group_(std::move(group)),
       workspace_(&workspace),
       fit_(&fit),
-      columns_(fit.spec->columns_in(workspace.cohort.outline())) {
+      columns_(fit.spec->columns_in(workspace.cohort.outline())),
+      outcomes_(outcomes) {
   const Split& split = workspace.split;
   Rows training = eligible(split.training(fit.fold));
   validation_ = sample_of(eligible(split.validation()), outcomes);
@@ -146,7 +148,8 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
                    .outcomes = part,
                    .budget = fit_->budget,
                    .checkpoint = checkpoint,
-                   .prepared = kept_by_model_};
+                   .prepared = kept_by_model_,
+                   .cohort_outcomes = outcomes_};
   Archive result;
   try {
     result = fit_->spec->model().fit(job);
@@ -189,6 +192,12 @@ Archive PreparedFit::describe_training(Range part) const {
 }
 
 Archive PreparedFit::judge(const Archive& result, Range part) const {
+  Archive verdict;
+  verdict.put("failures", std::vector<std::string>());
+  if (result.has("merit")) {
+    verdict.put("c_index", result.get<double>("merit"));
+    return verdict;
+  }
   Matrix<double> scores;
   group_.agree([&] {
     scores = Predictor(fit_->spec->model(), preprocessing_, {result.under("state")}, part.size(),
@@ -197,9 +206,7 @@ Archive PreparedFit::judge(const Archive& result, Range part) const {
   });
   const TimeScale scale = fit_->spec->model().traits().scale_given(workspace_->study.time.scale);
   const Timeline timeline(group_, part_of(validation_.follow_up, part), scale);
-  Archive verdict;
   verdict.put("c_index", harrell_c(group_, timeline, scores.data()));
-  verdict.put("failures", std::vector<std::string>());
   return verdict;
 }
 

@@ -33,6 +33,7 @@ class PreparedFit {
   const Workspace* workspace_;
   const Fit* fit_;
   std::vector<Index> columns_;
+  std::vector<Index> outcomes_;
   Sample training_;
   Sample validation_;
   /// Of the training people, before any outcome was set aside. Empty until run() needs them.

@@ -4,8 +4,8 @@ import numpy as np
 from bench import CORES, NARROW, SCRATCH, UKB, compare, dense, for_r, pansurv, peer, require, simulated
 
 PUBLISHED = {
-    "deepsurv": "hidden = 300 300 300 300 300 300\nbatch_norm = yes\nactivation = selu\nbatch = 1024",
-    "fcnn": "hidden = 200 200 200 200\nactivation = relu\nbatch = 1024\nlabel = ever",
+    "deepsurv": "hidden = 300 300 300 300 300 300\nbatch_norm = yes\nactivation = selu\nbatch = 1024\nstep_sizes = weight",
+    "fcnn": "hidden = 200 200 200 200\nactivation = relu\nbatch = 1024\nlabel = ever\nstep_sizes = weight",
 }
 
 

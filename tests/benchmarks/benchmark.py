@@ -2,15 +2,19 @@
 
 import sys
 
+import accuracy
 import against_peers
 import evaluation
 import import_speed
 import imputation
+import omics_networks
 import regressions
 import scaling
 
 USUAL = (
     against_peers.BENCHMARKS
+    + accuracy.BENCHMARKS
+    + omics_networks.BENCHMARKS
     + evaluation.BENCHMARKS
     + import_speed.BENCHMARKS
     + regressions.BENCHMARKS

@@ -59,8 +59,8 @@ def test_held_out_people_change_no_fitted_model(tmp_path):
     for model, state in [
         ("cox", "weights"),
         ("mtl", "weights"),
-        ("fcnn", "weights/matrices"),
-        ("net", "weights/matrices"),
+        ("fcnn", "networks/0/weights/matrices"),
+        ("net", "networks/0/weights/matrices"),
     ]:
         assert np.array_equal(
             *(read(out / "models" / f"{model}.h5", f"replicates/0/state/{state}") for out in (first, second))

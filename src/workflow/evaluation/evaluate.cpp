@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/scheduler.hpp"
 #include "storage/result_file.hpp"
@@ -173,6 +174,7 @@ void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint
   std::vector<StoredPredictions> models;
   world.agree([&] {
     for (std::size_t m = 0; m < predictions.size(); ++m) {
+      if (workspace.study.models[m].model().traits().own_outputs) continue;
       StoredPredictions model(workspace, workspace.study.models[m].name(), predictions[m]);
       if (model.outcomes_absent() > 0) {
         say(world, "model {}: {} of its outcomes are not in this cohort", model.name(),

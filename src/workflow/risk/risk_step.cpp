@@ -103,7 +103,7 @@ std::filesystem::path risk_path(const Workspace& workspace, const std::string& m
 Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const Fingerprint& model) {
   const Communicator& world = workspace.world;
   const EvaluateOptions& options = workspace.study.evaluate;
-  if (options.horizons.empty()) return model;
+  if (options.horizons.empty() || spec.model().traits().own_outputs) return model;
   const double start = seconds_elapsed();
   const Index death = competing_death(workspace);
   Fingerprint fingerprint =

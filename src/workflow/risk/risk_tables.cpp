@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "models/model.hpp"
 #include "storage/summary_table.hpp"
 #include "workflow/risk/risk_fit.hpp"
 #include "workflow/risk/risk_step.hpp"
@@ -51,8 +52,10 @@ void write_risk_tables(const Workspace& workspace) {
                              "median", "high_above"});
     SummaryTable by_category(
         {"model", "category", "horizon", "age_band", "outcomes", "mean_risk", "summed_risk"});
-    for (const ModelSpec& spec : workspace.study.models)
-      add_basis_risks(workspace, spec.name(), by_outcome, by_category);
+    for (const ModelSpec& spec : workspace.study.models) {
+      if (!spec.model().traits().own_outputs)
+        add_basis_risks(workspace, spec.name(), by_outcome, by_category);
+    }
     by_outcome.publish(workspace.table_path("basis_risk"));
     by_category.publish(workspace.table_path("risk_by_age"));
   });

@@ -65,7 +65,7 @@ def steps(network, backward, rate, features, first, events):
 
 def tensors(cohort):
     features, age, exits, events = dense(cohort)
-    features = torch.from_numpy((features - features.mean(0)) / features.std(0))
+    features = torch.from_numpy(np.nan_to_num((features - np.nanmean(features, 0)) / np.nanstd(features, 0)))
     features = features.bfloat16() if BF16 else features
     ages = torch.from_numpy(np.where(exits > 0, exits + age[:, None], 0).astype(np.float32))
     return features, ages, torch.from_numpy(events).to(features.dtype)
@@ -126,6 +126,32 @@ def published_fcnn(cohort, held_out_file, scores_file):
     print(max(aucs)[1], max(aucs)[0], mean_auc(ours, known, events))
 
 
+def published_deepsurv(cohort, held_out_file, scores_file):
+    """Saves the held-out people's scores, from the best epoch: the published code returns the last, which is worse."""
+    features, ages, events = tensors(cohort)
+    held_out = np.load(held_out_file)
+    others = np.setdiff1d(np.arange(len(features)), held_out)
+    validation, people = np.split(others, [len(others) // 8])
+    network = deepsurv(features.shape[1], events.shape[1])
+    for layer in network:
+        if isinstance(layer, nn.Linear):
+            nn.init.kaiming_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)
+    training = steps(network, backward_cox, 5e-3, features[people], ages[people], events[people])
+    losses = []
+    while len(losses) < 1000 and (not losses or len(losses) - np.argmin(losses) <= 15):
+        network.train()
+        list(itertools.islice(training, -(-len(people) // BATCH)))
+        network.eval()
+        with torch.no_grad():
+            losses.append(
+                cox_loss(network(features[validation].float()), ages[validation], events[validation]).item()
+            )
+            if losses[-1] == min(losses):
+                np.save(scores_file, network(features[held_out].float()).numpy())
+    print(len(losses))
+
+
 if __name__ == "__main__":
     torch.manual_seed(1)
-    {"speed": speed, "published_fcnn": published_fcnn}[sys.argv[1]](*sys.argv[2:])
+    {task.__name__: task for task in (speed, published_fcnn, published_deepsurv)}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "models/model.hpp"
+#include "neural/network.hpp"
+
+namespace pansurv {
+
+/// Writes rows of terms into `operand`, from `first_row` on.
+void store_terms(const Matrix<double>& terms, Operand& operand, Index first_row);
+
+/// One or more networks that read the same terms, and differ in nothing but their weights and outputs.
+/// Always in fp32, so that a model scores alike on any CPU.
+class NetworkScorer : public Scorer {
+ public:
+  /// A network whose first outputs become the scores with the numbers `columns`. A negative number leaves an
+  /// output out, and a score that no network gives is NaN.
+  static Archive archive_of(const Architecture& architecture, const WeightValues& weights,
+                            const std::vector<Index>& columns);
+
+  /// `state` has the number of scores as "columns", and such archives as "networks/0" and so on.
+  explicit NetworkScorer(Archive state);
+  void score(const Matrix<double>& terms, Matrix<double>& scores) override;
+
+ private:
+  struct Member {
+    Network* network;
+    WorkingWeights weights;
+    std::vector<Index> columns;
+  };
+
+  Index columns_;
+  /// By the number of outputs: thousands of members then share one working space.
+  std::map<Index, std::unique_ptr<Network>> networks_;
+  std::vector<Member> members_;
+};
+
+}  // namespace pansurv

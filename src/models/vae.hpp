@@ -1,0 +1,29 @@
+#pragma once
+
+#include "models/training_options.hpp"
+
+namespace pansurv {
+
+/// MOVE's variational autoencoder. Its scores are the latent means, or the features with their gaps filled.
+class VaeModel : public Model {
+ public:
+  VaeModel();
+
+  void declare(Keys& keys) override;
+  ModelTraits traits() const override;
+  std::vector<std::string> output_names(const std::vector<Column>& features) const override;
+  Archive fit(const FitJob& job) const override;
+  std::unique_ptr<Scorer> scorer(const Archive& state) const override;
+
+ private:
+  enum class Scores { latent, imputed };
+
+  TrainingOptions training_;
+  int latent_ = 128;
+  double kl_weight_ = 1e-3;
+  int warm_up_ = 10;
+  std::vector<std::string> group_weights_;
+  Scores scores_ = Scores::latent;
+};
+
+}  // namespace pansurv

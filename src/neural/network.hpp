@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include "neural/architecture.hpp"
+#include "neural/layer_stack.hpp"
+#include "neural/objective.hpp"
+
+namespace pansurv {
+
+/// How a network's output layer starts.
+struct OutputStart {
+  std::vector<float> biases;
+  /// [outcomes, Architecture::embedding], which then stay as they are.
+  Matrix<float> embeddings{};
+  /// Of the weights otherwise, times the number of inputs. At 0, everyone's first scores are the biases.
+  double variance = 0;
+};
+
+/// From features to scores. It holds the working space for batches of a fixed number of rows. The weights are
+/// the caller's, and its constructor adds them to a layout, so that networks can be parts of larger ones.
+class Network {
+ public:
+  static std::unique_ptr<Network> make(WeightLayout& layout, const Architecture& architecture,
+                                       Element element, Index rows);
+  virtual ~Network() = default;
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+
+  /// Where the caller puts a batch's features.
+  Operand& input() { return input_; }
+
+  virtual void initialise(std::uint64_t seed, const OutputStart& start, WeightValues& values) const = 0;
+  /// Every outcome's score for the rows of input(), with padding after them. With a batch it is a training
+  /// pass; without, there is no dropout and batch norm uses its running statistics.
+  virtual Matrix<float>& score(WorkingWeights& weights, const Batch* batch) = 0;
+  /// Writes this rank's part of the gradient of the batch's mean loss.
+  virtual void differentiate(WorkingWeights& weights, const Batch& batch, Objective& objective,
+                             WeightValues& gradient) = 0;
+  /// For any number of people. It is good until the next call, and while `values` lasts.
+  virtual PanelScorer panel_scorer(const WeightValues& values, const Operand& features) = 0;
+
+ protected:
+  Network(WeightLayout& layout, const Architecture& architecture, Element element, Index rows,
+          BlockRole first_role);
+
+  /// The layers that all outcomes share.
+  LayerStack& trunk() { return trunk_; }
+  const LayerStack& trunk() const { return trunk_; }
+  /// Puts consecutive blocks of `features` in input(), and calls use(block) for each.
+  void for_input_blocks(const Operand& features, const std::function<void(Range)>& use);
+
+ private:
+  Operand input_;
+  LayerStack trunk_;
+};
+
+}  // namespace pansurv

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/timing.hpp"
+#include "neural/learner.hpp"
+#include "neural/network.hpp"
+
+namespace pansurv {
+
+/// A network that learns to predict outcomes.
+class OutcomeLearner : public Learner {
+ public:
+  /// The features are this rank's, and must outlive the learner. No batch has more than `rows` of them.
+  OutcomeLearner(const Architecture& architecture, Matrix<float> embeddings, const Operand& training,
+                 const Operand& validation, std::unique_ptr<Objective> objective, Index rows)
+      : embeddings_(std::move(embeddings)),
+        training_(&training),
+        validation_(&validation),
+        objective_(std::move(objective)),
+        network_(Network::make(layout_, architecture, training.element(), rows)) {}
+
+  const WeightLayout& layout() const override { return layout_; }
+  WeightValues initial_weights(std::uint64_t seed) const override {
+    WeightValues values(layout_);
+    network_->initialise(seed, {objective_->initial_scores(), embeddings_}, values);
+    return values;
+  }
+  void differentiate(WorkingWeights& weights, const Batch& batch, double /*epochs_done*/,
+                     WeightValues& gradient) override {
+    const Timed timed(Activity::layers);
+#pragma omp parallel for schedule(static)
+    for (Index i = 0; i < batch.rows(); ++i) network_->input().copy_row(i, *training_, batch.people[i]);
+    network_->differentiate(weights, batch, *objective_, gradient);
+  }
+  void end_epoch() override { objective_->end_epoch(); }
+  double validation_loss(const WeightValues& values) override {
+    return objective_->validation_loss(network_->panel_scorer(values, *validation_));
+  }
+  Archive state() const override { return objective_->state(); }
+  void restore(const Archive& state) override { objective_->restore(state); }
+
+ private:
+  Matrix<float> embeddings_;
+  const Operand* training_;
+  const Operand* validation_;
+  std::unique_ptr<Objective> objective_;
+  WeightLayout layout_;
+  std::unique_ptr<Network> network_;
+};
+
+}  // namespace pansurv

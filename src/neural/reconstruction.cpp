@@ -1,0 +1,120 @@
+#include "neural/reconstruction.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pansurv {
+
+Reconstruction::Reconstruction(std::vector<TermScale> scales, const std::vector<Feature>& features,
+                               const std::vector<double>& group_weights)
+    : scales_(std::move(scales)), groups_(std::ssize(group_weights)) {
+  std::vector<double> sizes(groups_);
+  for (const Feature& feature : features) ++sizes[feature.group];
+  for (const Feature& feature : features) {
+    const TermScale& scale = scales_[feature.first_term];
+    const Target target{feature, scale.is_count() ? std::max(feature.terms, scale.largest) : 1,
+                        static_cast<float>(group_weights[feature.group] / sizes[feature.group])};
+    (scale.is_count() ? classes_ : numbers_).push_back(target);
+    outputs_ += target.logits;
+  }
+}
+
+inline int Reconstruction::Target::class_in(const float* values) const {
+  float level = values[first_term];
+  for (int t = 1; t < terms; ++t) level += static_cast<float>(t + 1) * values[first_term + t];
+  return level <= static_cast<float>(logits) && !is_masked(values) ? static_cast<int>(level) : -1;
+}
+
+std::vector<float> Reconstruction::initial_outputs() const {
+  std::vector<float> outputs(numbers_.size());
+  const auto add_odds = [&](double share, double of_first) {
+    outputs.push_back(static_cast<float>(std::log((share + 1e-6) / (of_first + 1e-6))));
+  };
+  for (const Target& target : classes_) {
+    const TermScale* scales = &scales_[target.first_term];
+    if (target.logits > target.terms) {
+      // Hardy-Weinberg proportions.
+      const double p = scales->mean / 2;
+      for (const double share : {2 * p * (1 - p), p * p}) add_odds(share, (1 - p) * (1 - p));
+      continue;
+    }
+    double of_first = 1;
+    for (int t = 0; t < target.terms; ++t) of_first -= scales[t].mean;
+    for (int t = 0; t < target.terms; ++t) add_odds(scales[t].mean, of_first);
+  }
+  return outputs;
+}
+
+template <class Visit>
+void Reconstruction::for_classes(const float* outputs, const Visit& visit) const {
+  constexpr float logit_limit = 60;
+  static thread_local Eigen::ArrayXf all_odds;
+  all_odds = as_array(outputs + numbers_.size(), outputs_ - std::ssize(numbers_))
+                 .min(logit_limit)
+                 .max(-logit_limit)
+                 .exp();
+  const float* odds = all_odds.data();
+  for (const Target& target : classes_) {
+    float total = 1 + odds[0];
+    for (int c = 1; c < target.logits; ++c) total += odds[c];
+    visit(target, odds, total);
+    odds += target.logits;
+  }
+}
+
+void Reconstruction::differentiate(const float* values, float share, float* outputs) const {
+  float* next = outputs;
+  for (const Target& target : numbers_) {
+    *next = target.is_masked(values) ? 0 : 2 * share * target.weight * (*next - values[target.first_term]);
+    ++next;
+  }
+  for_classes(outputs, [&](const Target& target, const float* odds, float total) {
+    const int level = target.class_in(values);
+    const float weight = level < 0 ? 0 : share * target.weight;
+    const float per_odds = weight / total;
+    const auto derivative = [&](int c) {
+      return per_odds * odds[c] - weight * static_cast<float>(level == c + 1);
+    };
+    // Genotypes are most of the work, and a loop costs more than their two logits.
+    *next++ = derivative(0);
+    if (target.logits > 1) *next++ = derivative(1);
+    for (int c = 2; c < target.logits; ++c) *next++ = derivative(c);
+  });
+}
+
+void Reconstruction::add_to_tally(const float* values, const float* outputs, Matrix<double>& tally) const {
+  for (std::size_t j = 0; j < numbers_.size(); ++j) {
+    const Target& target = numbers_[j];
+    if (target.is_masked(values)) continue;
+    const double value = values[target.first_term];
+    const double squared_error = (outputs[j] - value) * (outputs[j] - value);
+    tally(target.group, loss) += target.weight * squared_error;
+    tally(target.group, numbers) += 1;
+    tally(target.group, squared_errors) += squared_error;
+    tally(target.group, squares) += value * value;
+  }
+  for_classes(outputs, [&](const Target& target, const float* odds, float total) {
+    const int level = target.class_in(values);
+    if (level < 0) return;
+    const float own = level == 0 ? 1 : odds[level - 1];
+    tally(target.group, loss) += target.weight * std::log(double{total} / own);
+    tally(target.group, classes) += 1;
+    tally(target.group, correct) +=
+        own >= std::max(1.0F, *std::max_element(odds, odds + target.logits)) ? 1 : 0;
+  });
+}
+
+void Reconstruction::fill_gaps(const float* outputs, double* originals) const {
+  for (std::size_t j = 0; j < numbers_.size(); ++j) {
+    const TermScale& scale = scales_[numbers_[j].first_term];
+    if (numbers_[j].is_masked(originals))
+      originals[numbers_[j].first_term] = outputs[j] * scale.deviation + scale.mean;
+  }
+  for_classes(outputs, [&](const Target& target, const float* odds, float total) {
+    if (!target.is_masked(originals)) return;
+    for (int t = 0; t < target.terms; ++t) originals[target.first_term + t] = odds[t] / total;
+    if (target.logits > target.terms) originals[target.first_term] += 2 * odds[1] / total;
+  });
+}
+
+}  // namespace pansurv

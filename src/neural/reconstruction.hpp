@@ -1,0 +1,65 @@
+#pragma once
+
+#include "neural/packed_terms.hpp"
+
+namespace pansurv {
+
+/// One feature, as an autoencoder restores it: a number, a count, or a category with a term for each level
+/// but the first.
+struct Feature {
+  static constexpr int no_mask = -1;
+
+  int first_term = 0;
+  int terms = 1;
+  int mask = no_mask;  ///< the term that is 1 where it is missing
+  int group = 0;
+};
+
+/// MOVE's reconstruction loss: squared error for numbers and cross-entropy for classes, over observed cells.
+/// A decoder has an output for each number, and then a logit for each class but a feature's first.
+class Reconstruction {
+ public:
+  /// The columns of a tally, which has a row for each group.
+  enum Sum : Index { loss, numbers, squared_errors, squares, classes, correct, sums };
+
+  /// A group's weight is shared out among its features.
+  Reconstruction(std::vector<TermScale> scales, const std::vector<Feature>& features,
+                 const std::vector<double>& group_weights);
+
+  const std::vector<TermScale>& scales() const { return scales_; }
+  Index groups() const { return groups_; }
+  Index outputs() const { return outputs_; }
+  /// The outputs that fit the training people's means.
+  std::vector<float> initial_outputs() const;
+
+  /// Replaces one person's outputs by `share` times the derivatives of their loss. `values` are unpacked.
+  void differentiate(const float* values, float share, float* outputs) const;
+  void add_to_tally(const float* values, const float* outputs, Matrix<double>& tally) const;
+  /// Overwrites the missing ones among a person's terms, in original units, with their expected values.
+  void fill_gaps(const float* outputs, double* originals) const;
+
+ private:
+  struct Target : Feature {
+    int logits;
+    float weight;
+
+    template <class T>
+    bool is_masked(const T* values) const {
+      return mask != no_mask && values[mask] > T{0.5};
+    }
+    /// Negative if it is unknown.
+    int class_in(const float* values) const;
+  };
+
+  /// Calls visit(target, odds, total) for each feature with classes. The first class has odds of 1.
+  template <class Visit>
+  void for_classes(const float* outputs, const Visit& visit) const;
+
+  std::vector<TermScale> scales_;
+  Index groups_;
+  Index outputs_ = 0;
+  std::vector<Target> numbers_;
+  std::vector<Target> classes_;
+};
+
+}  // namespace pansurv
