@@ -2,8 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace pansurv {
+namespace {
+
+/// Good until this thread's next call.
+const float* odds_of(const float* logits, Index count) {
+  constexpr float logit_limit = 60;
+  static thread_local std::vector<float> odds;
+  odds.resize(std::max<std::size_t>(odds.size(), count));
+  as_array(odds.data(), count) = as_array(logits, count).min(logit_limit).max(-logit_limit).exp();
+  return odds.data();
+}
+
+}  // namespace
 
 Reconstruction::Reconstruction(std::vector<TermScale> scales, const std::vector<Feature>& features,
                                const std::vector<double>& group_weights)
@@ -17,6 +30,7 @@ Reconstruction::Reconstruction(std::vector<TermScale> scales, const std::vector<
     (scale.is_count() ? classes_ : numbers_).push_back(target);
     outputs_ += target.logits;
   }
+  std::ranges::stable_partition(classes_, &Target::is_genotype);
 }
 
 inline int Reconstruction::Target::class_in(const float* values) const {
@@ -32,7 +46,7 @@ std::vector<float> Reconstruction::initial_outputs() const {
   };
   for (const Target& target : classes_) {
     const TermScale* scales = &scales_[target.first_term];
-    if (target.logits > target.terms) {
+    if (target.is_genotype()) {
       // Hardy-Weinberg proportions.
       const double p = scales->mean / 2;
       for (const double share : {2 * p * (1 - p), p * p}) add_odds(share, (1 - p) * (1 - p));
@@ -46,15 +60,10 @@ std::vector<float> Reconstruction::initial_outputs() const {
 }
 
 template <class Visit>
-void Reconstruction::for_classes(const float* outputs, const Visit& visit) const {
-  constexpr float logit_limit = 60;
-  static thread_local Eigen::ArrayXf all_odds;
-  all_odds = as_array(outputs + numbers_.size(), outputs_ - std::ssize(numbers_))
-                 .min(logit_limit)
-                 .max(-logit_limit)
-                 .exp();
-  const float* odds = all_odds.data();
-  for (const Target& target : classes_) {
+void Reconstruction::for_classes(const float* outputs, const Visit& visit, Index skipped) const {
+  const Index first = std::ssize(numbers_) + 2 * skipped;
+  const float* odds = odds_of(outputs + first, outputs_ - first);
+  for (const Target& target : std::span(classes_).subspan(skipped)) {
     float total = 1 + odds[0];
     for (int c = 1; c < target.logits; ++c) total += odds[c];
     visit(target, odds, total);
@@ -68,18 +77,39 @@ void Reconstruction::differentiate(const float* values, float share, float* outp
     *next = target.is_masked(values) ? 0 : 2 * share * target.weight * (*next - values[target.first_term]);
     ++next;
   }
-  for_classes(outputs, [&](const Target& target, const float* odds, float total) {
+  const Index genotypes = differentiate_genotypes(values, share, next);
+  next += 2 * genotypes;
+  const auto differentiate_classes = [&](const Target& target, const float* odds, float total) {
     const int level = target.class_in(values);
     const float weight = level < 0 ? 0 : share * target.weight;
-    const float per_odds = weight / total;
-    const auto derivative = [&](int c) {
-      return per_odds * odds[c] - weight * static_cast<float>(level == c + 1);
-    };
-    // Genotypes are most of the work, and a loop costs more than their two logits.
-    *next++ = derivative(0);
-    if (target.logits > 1) *next++ = derivative(1);
-    for (int c = 2; c < target.logits; ++c) *next++ = derivative(c);
-  });
+    for (int c = 0; c < target.logits; ++c)
+      *next++ = weight * (odds[c] / total - (level == c + 1 ? 1.0F : 0.0F));
+  };
+  for_classes(outputs, differentiate_classes, genotypes);
+}
+
+Index Reconstruction::differentiate_genotypes(const float* values, float share, float* logits) const {
+  const Index count = std::ranges::partition_point(classes_, &Target::is_genotype) - classes_.begin();
+  static thread_local std::vector<float> gathered;
+  gathered.resize(2 * count);
+  float* levels = gathered.data();
+  float* weights = levels + count;
+  for (Index j = 0; j < count; ++j) {
+    const Target& target = classes_[j];
+    levels[j] = values[target.first_term];
+    weights[j] = target.is_masked(values) ? 0 : target.weight;
+  }
+  const float* odds = odds_of(logits, 2 * count);
+#pragma omp simd
+  for (Index j = 0; j < count; ++j) {
+    const float level = levels[j];
+    const float full = share * weights[j];
+    const float weight = std::isnan(level) ? 0 : full;
+    const float per_odds = weight / (1 + odds[2 * j] + odds[2 * j + 1]);
+    logits[2 * j] = per_odds * odds[2 * j] - (level == 1 ? weight : 0);
+    logits[2 * j + 1] = per_odds * odds[2 * j + 1] - (level == 2 ? weight : 0);
+  }
+  return count;
 }
 
 void Reconstruction::add_to_tally(const float* values, const float* outputs, Matrix<double>& tally) const {
@@ -113,7 +143,7 @@ void Reconstruction::fill_gaps(const float* outputs, double* originals) const {
   for_classes(outputs, [&](const Target& target, const float* odds, float total) {
     if (!target.is_masked(originals)) return;
     for (int t = 0; t < target.terms; ++t) originals[target.first_term + t] = odds[t] / total;
-    if (target.logits > target.terms) originals[target.first_term] += 2 * odds[1] / total;
+    if (target.is_genotype()) originals[target.first_term] += 2 * odds[1] / total;
   });
 }
 

@@ -47,19 +47,23 @@ class Reconstruction {
     bool is_masked(const T* values) const {
       return mask != no_mask && values[mask] > T{0.5};
     }
+    bool is_genotype() const { return logits > terms; }
     /// Negative if it is unknown.
     int class_in(const float* values) const;
   };
 
-  /// Calls visit(target, odds, total) for each feature with classes. The first class has odds of 1.
+  /// Calls visit(target, odds, total) for each feature with classes, after `skipped` genotypes. The first
+  /// class has odds of 1.
   template <class Visit>
-  void for_classes(const float* outputs, const Visit& visit) const;
+  void for_classes(const float* outputs, const Visit& visit, Index skipped = 0) const;
+  /// Genotypes are most of the work, so they have a vectorised loop. Returns how many there are.
+  Index differentiate_genotypes(const float* values, float share, float* logits) const;
 
   std::vector<TermScale> scales_;
   Index groups_;
   Index outputs_ = 0;
   std::vector<Target> numbers_;
-  std::vector<Target> classes_;
+  std::vector<Target> classes_;  ///< genotypes first
 };
 
 }  // namespace pansurv
