@@ -94,19 +94,19 @@ LinearLoss::Evaluation LinearLikelihood<T>::evaluate(
   const Index p = design_->features();
   std::vector<OuterProducts> products(outcomes.size(), OuterProducts(p));
   Matrix<double> with_gamma = Matrix<double>::Zero(std::ssize(outcomes), p);
-  Evaluation result = pass(outcomes, coefficients, Derivatives::all,
-                           [&](Index row, Index first, const Likelihood::Terms& terms) {
-                             const auto x = design_->values().middleRows(first, terms.by_score.size());
-                             const Likelihood::Block roots = terms.by_score_twice.max(0.0).sqrt();
-                             for (Index i = 0; i < x.rows(); ++i) {
-                               if (roots[i] > 0) products[row].add(roots[i] * x.row(i));
-                             }
-                             if (!likelihood_.of_time()) return;
-                             const double unit = origins_[outcomes[row]].gamma_unit;
-                             for (Index i = 0; i < x.rows(); ++i)
-                               with_gamma.row(row) += unit * terms.by_score_and_gamma[i] * x.row(i);
-                             with_gamma(row, gamma_column) += unit * unit * terms.by_gamma_twice.sum();
-                           });
+  Evaluation result = pass(
+      outcomes, coefficients, Derivatives::all, [&](Index row, Index first, const Likelihood::Terms& terms) {
+        const auto x = design_->values().middleRows(first, terms.by_score.size());
+        const Likelihood::Block roots = terms.by_score_twice.max(0.0).sqrt();
+        for (Index i = 0; i < x.rows(); ++i) {
+          if (roots[i] > 0) products[row].add(roots[i] * x.row(i).template cast<double>());
+        }
+        if (!likelihood_.of_time()) return;
+        const double unit = origins_[outcomes[row]].gamma_unit;
+        for (Index i = 0; i < x.rows(); ++i)
+          with_gamma.row(row) += unit * terms.by_score_and_gamma[i] * x.row(i).template cast<double>();
+        with_gamma(row, gamma_column) += unit * unit * terms.by_gamma_twice.sum();
+      });
   hessians.clear();
   for (Index row = 0; row < std::ssize(outcomes); ++row) {
     Matrix<double>& hessian = hessians.emplace_back(products[row].sum());
@@ -122,7 +122,7 @@ LinearLoss::Evaluation LinearLikelihood<T>::evaluate(
 template <class T>
 Matrix<double> LinearLikelihood<T>::score_residuals(
     Index outcome, const Matrix<double>& coefficients) requires std::is_same_v<T, double> {
-  Matrix<double> residuals = design_->values();
+  Matrix<double> residuals = design_->values().template cast<double>();
   pass({&outcome, 1}, coefficients, Derivatives::none,
        [&](Index, Index first, const Likelihood::Terms& terms) {
          auto block = residuals.middleRows(first, terms.by_score.size()).array();

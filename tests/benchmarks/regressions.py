@@ -57,8 +57,8 @@ def logistic():
         "logistic against scikit-learn",
         run,
         first_coefficients(run),
-        peer("logistic.py", cohort, OUTCOMES),
-        scaled_by=1,
+        peer("logistic.py", cohort, 3),
+        scaled_by=OUTCOMES / 3,
     )
 
 

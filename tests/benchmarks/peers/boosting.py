@@ -1,4 +1,4 @@
-"""XGBoost on one matrix for all outcomes. Prints its seconds with a process for each core (one process's share,
+"""XGBoost with one matrix for all outcomes, if it can. Prints its seconds with a process for each core (one process's share,
 with the other cores idle), its seconds with threads, and the first outcome's nodes."""
 
 import sys
@@ -22,11 +22,14 @@ SETTINGS = {
 
 def grow(which, threads):
     start = time.perf_counter()
-    data = xgboost.DMatrix(features, nthread=threads)
+    data = xgboost.DMatrix(features, nthread=threads) if objective != "cox" else None
     boosters = []
     for k in which:
         if objective == "cox":
-            data.set_label(np.where(events[:, k], exits[:, k], -exits[:, k]))
+            # A matrix remembers the order of its first labels, so each outcome needs a new one.
+            data = xgboost.DMatrix(
+                features, np.where(events[:, k], exits[:, k], -exits[:, k]), nthread=threads
+            )
             own = {"objective": "survival:cox", "base_score": 1}
         else:
             data.set_label(events[:, k])

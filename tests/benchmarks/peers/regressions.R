@@ -14,7 +14,11 @@ path_end <- function(...) {
   fit <- glmnet::glmnet(x, ..., nlambda = 50, lambda.min.ratio = 0.01)
   fit$beta[, ncol(fit$beta)]
 }
-if (startsWith(arguments[3], "lasso")) invisible(loadNamespace("glmnet"))
+if (startsWith(arguments[3], "lasso")) {
+  # By default glmnet ends a path once the deviance levels off. On uncentred ages its Cox path misses the optimum.
+  glmnet::glmnet.control(fdev = 0)
+  x <- scale(x)
+}
 seconds <- system.time(
   coefficients <- switch(arguments[3],
     fine_gray = cmprsk::crr(exit, ifelse(event == 1, 1, 2 * rows[, ncol(rows)]), x)$coef,
@@ -23,5 +27,4 @@ seconds <- system.time(
     coef(survreg(Surv(exit, event) ~ x, dist = arguments[3]))[-1]
   )
 )[["elapsed"]]
-if (startsWith(arguments[3], "lasso")) coefficients <- coefficients * apply(x, 2, sd)
 cat(format(c(seconds, coefficients), digits = 15), "\n")
