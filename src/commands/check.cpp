@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/runtime.hpp"
 #include "workflow/cohort_step.hpp"
+#include "workflow/evaluation/evaluate.hpp"
 #include "workflow/predict_step.hpp"
 #include "workflow/preprocessing_step.hpp"
 #include "workflow/search.hpp"
@@ -51,6 +53,10 @@ void check_study(const Communicator& world, const Study& study) {
     }
     add_round("fit", (folds + 1) * spec.replicates());
     if (spec.options().refits > 0) add_round("refits", spec.options().refits);
+    if (spec.model().traits().own_outputs) continue;
+    report += fmt::format(
+        "#   model {}, evaluation of any test participants: {} or more job(s), {} resamples\n", spec.name(),
+        fewest_evaluation_jobs(std::ssize(spec.outcomes_in(outline))), study.evaluate.bootstrap);
   }
   say(world, "{}\n{}# the study is valid", study.resolved, report);
 }

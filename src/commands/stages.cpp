@@ -25,6 +25,7 @@ void run_model_stages(const Workspace& workspace, Stage last) {
     spec.columns_in(workspace.cohort.outline());
     spec.outcomes_in(workspace.cohort.outline());
   }
+  note_if_death_cannot_compete(workspace);
   std::vector<Fingerprint> predictions;
   predictions.reserve(study.models.size());
   for (const ModelSpec& spec : study.models) {
@@ -68,7 +69,9 @@ void apply_stored_models(const Communicator& world, const Study& written, bool e
       predictions.push_back(update_predictions(workspace, spec, applied_fingerprint(workspace, spec)));
       say(world, "model {}: predictions for {} participants", spec.name(), workspace.cohort.people());
     }
-    if (evaluates) update_evaluation(workspace, predictions);
+    if (!evaluates) return;
+    note_if_death_cannot_compete(workspace);
+    update_evaluation(workspace, predictions);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
+#include "workflow/evaluation/evaluate.hpp"
 #include "workflow/predictor.hpp"
 #include "workflow/risk/risk_writer.hpp"
 #include "workflow/selection.hpp"
@@ -116,6 +117,7 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   const Rows rows = workspace.split.test();
   if (rows.empty()) {
     // Predictions from an earlier split would pass for this model's.
+    remove_stale_evaluation(workspace, spec, fingerprint);
     world.on_root([&] { std::filesystem::remove(path); });
     return fingerprint;
   }
@@ -150,6 +152,7 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   description.put_scalar("not_scored", left_out);
   description.put_scalar("unseen_levels", unseen);
   file.write(description);
+  remove_stale_evaluation(workspace, spec, fingerprint);
   file.publish(workspace.provenance, fingerprint);
   if (left_out > 0)
     say(world, "{}: {} of {} held-out participants have no score, by `where` or `missing`", label, left_out,

@@ -8,6 +8,7 @@
 #include "metrics/concordance.hpp"
 #include "workflow/predictor.hpp"
 #include "workflow/preprocessing_step.hpp"
+#include "workflow/risk/hazards.hpp"
 #include "workflow/selection.hpp"
 
 namespace pansurv {
@@ -205,7 +206,9 @@ Archive PreparedFit::judge(const Archive& result, Range part) const {
                  .score(validation_.rows);
   });
   const TimeScale scale = fit_->spec->model().traits().scale_given(workspace_->study.time.scale);
-  const Timeline timeline(group_, part_of(validation_.follow_up, part), scale);
+  const Timeline timeline(
+      group_, part_of(validation_.follow_up, part), scale,
+      stratum_numbers(group_, workspace_->cohort, validation_.rows, fit_->spec->model().strata()));
   verdict.put("c_index", harrell_c(group_, timeline, scores.data()));
   return verdict;
 }

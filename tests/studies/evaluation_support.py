@@ -41,6 +41,41 @@ event = pstat
 """
 
 
+SMALL = """
+[participants]
+file = small.csv
+id = id
+end = end
+died = died
+[features.f]
+columns = x*
+[outcome.a]
+time = ta
+event = ea
+[split]
+column = set
+[evaluate]
+bootstrap = 0
+[model.m]
+type = cox
+outcomes = a
+"""
+
+
+def small_cohort(folder):
+    """For SMALL: 25 features, 5 training deaths, and a disease that men get far more often."""
+    random, n = np.random.default_rng(1), 600
+    d = pd.DataFrame(random.normal(size=(n, 25)).round(3)).add_prefix("x")
+    d["id"], d["male"], d["family"] = d.index, random.integers(0, 2, n), d.index // 20
+    d["set"] = np.where(d.id < 300, "train", "test")
+    d["died"], d["many_died"] = (d.id % 60 == 0) * 1, (d.id % 2 == 0) * 1
+    d["end"] = np.where(d.died, 300 + d.id, random.integers(2000, 4000, n))
+    onset = np.ceil(random.exponential(16000, n) / np.exp(0.5 * d.x0 + 2 * d.male))
+    d["ta"], d["ea"], d["u"] = np.minimum(onset, d.end), (onset <= d.end) * 1, d.x0 - 2 * d.male
+    d.to_csv(folder / "small.csv", index=False)
+    return d
+
+
 def run_r(code, folder):
     done = subprocess.run(
         ["Rscript", "-e", f"suppressMessages(library(survival)); {code}"],

@@ -7,7 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from evaluation_support import MGUS, NAFLD, datasets, export_cohorts, follow_up, run_r, table, write_study
+from evaluation_support import (
+    MGUS,
+    NAFLD,
+    SMALL,
+    datasets,
+    export_cohorts,
+    follow_up,
+    run_r,
+    small_cohort,
+    table,
+    write_study,
+)
 
 FULL = """
 [evaluate]
@@ -320,3 +331,57 @@ def test_bad_keys_are_refused_before_any_work(tmp_path, pansurv, override, words
     done = pansurv("run", write_study(tmp_path, "out", SIMULATED), f"--evaluate.{override}", status=2)
     assert words in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_pairs_stay_within_a_models_strata(tmp_path, pansurv):
+    d = small_cohort(tmp_path)
+    d["set"] = np.where(d.id >= 450, "validation", d.set)
+    d.to_csv(tmp_path / "small.csv", index=False)
+    text = SMALL.replace("x*", "u") + (
+        "strata = male\n[model.plain]\ntype = cox\noutcomes = a\n[search.m]\nridge = 0 | 1\n"
+    )
+    printed = pansurv("run", write_study(tmp_path, "out", text), "--evaluate.reference=m", ranks=2).stdout
+    within, validation, plain, plain_within = run_r(
+        "d <- read.csv('small.csv'); d <- split(d, d$set); d$test$s <- predict(coxph(Surv(ta, ea) ~ u, d$train), d$test);"
+        "C <- function(f, d) concordance(f, d, reverse = TRUE)$concordance; f <- Surv(ta, ea) ~ u + strata(male);"
+        "cat(sprintf('%.15g', c(C(f, d$test), C(f, d$validation), C(Surv(ta, ea) ~ s, d$test),"
+        " C(Surv(ta, ea) ~ s + strata(male), d$test))))",
+        tmp_path,
+    )
+    c = table(tmp_path / "out", "c_index")
+    np.testing.assert_allclose(c.c_index, [within, plain], rtol=1e-9)
+    assert list(c.within_strata.fillna("")) == ["male", ""] and "within strata of male" in printed
+    difference = datasets(tmp_path / "out" / "evaluation.h5")["plain/c_index_difference"]
+    np.testing.assert_allclose(difference, plain_within - within, atol=1e-9)
+    searched = datasets(tmp_path / "out" / "models" / "m.h5")
+    np.testing.assert_allclose(searched["search/c_index"], validation, rtol=1e-9)
+
+
+@pytest.mark.parametrize("change", ["--participants.died=many_died", "--outcome.b.time=late"])
+def test_tertiles_follow_the_outcomes_that_a_model_lacks(tmp_path, pansurv, change):
+    d = small_cohort(tmp_path)
+    d.assign(late=3 * d.end).to_csv(tmp_path / "small.csv", index=False)
+    text = SMALL + "[outcome.b]\ntime = ta\nevent = ea\n"
+    if "late" in change:
+        text = text.replace("end = end\ndied = died\n", "")
+    study = [write_study(tmp_path, "out", text), "--evaluate.statistics=tertiles"]
+    pansurv("run", *study)
+    before = table(tmp_path / "out", "tertile_curves")
+    assert "model m: up to date" in pansurv("run", *study, change).stdout
+    pansurv("run", *study, change, f"--output={tmp_path / 'fresh'}")
+    expected = table(tmp_path / "fresh", "tertile_curves")
+    assert not before.equals(expected)
+    pd.testing.assert_frame_equal(table(tmp_path / "out", "tertile_curves"), expected)
+
+
+def test_new_predictions_remove_the_evaluation_of_the_old(tmp_path, pansurv):
+    small_cohort(tmp_path)
+    study, output = write_study(tmp_path, "out", SMALL), tmp_path / "out"
+    results = [output / "evaluation.h5", output / "tables" / "c_index.csv"]
+    pansurv("run", study)
+    (output / "predictions" / "m.h5").unlink()
+    pansurv("fit", study)
+    assert all(path.exists() for path in results)
+    pansurv("fit", study, "--model.m.ridge=50")
+    assert not any(path.exists() for path in results)
+    assert list(output.glob("work/evaluation*"))

@@ -3,7 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from evaluation_support import MGUS, NAFLD, datasets, export_cohorts, follow_up, run_r, table, write_study
+from evaluation_support import (
+    MGUS,
+    NAFLD,
+    SMALL,
+    datasets,
+    export_cohorts,
+    follow_up,
+    run_r,
+    small_cohort,
+    table,
+    write_study,
+)
 
 LEAN = "[evaluate]\nbootstrap = 0\nstatistics = c_index\n"
 
@@ -260,3 +271,44 @@ def test_folds_ranks_and_empty_subsets_leave_risks_and_their_evaluation_alone(tm
     # The rarest disease has too few events to calibrate a classifier on.
     assert np.isnan(one["risk"][:, 0]).all()
     assert table(tmp_path / "three", "metrics").query("subset == 'nobody'").reason.notna().all()
+
+
+def test_an_unsound_model_of_death_costs_nobody_their_risk(tmp_path, pansurv):
+    small_cohort(tmp_path)
+    study = [write_study(tmp_path, "out", SMALL), "--evaluate.horizons=5"]
+
+    def risks(said, *overrides, ranks=1):
+        assert said in pansurv("fit", *study, *overrides, ranks=ranks).stdout
+        predicted = datasets(tmp_path / "out" / "predictions" / "m.h5")
+        return dict(zip(predicted["outcomes"], predicted["risk"][:, :, 0].T, strict=True))
+
+    alone = risks("has a ridge, for 25 terms and 5 training deaths")
+    assert (alone["a"] > 0).all()
+    diverged = risks("its fit of death di", "--model.m.outcomes=a death", ranks=2)
+    closed = risks("closed by `min_cases`", "--model.m.outcomes=a death", "--model.m.min_cases=10")
+    for found in (diverged, closed):
+        np.testing.assert_allclose(found["a"], alone["a"], rtol=1e-6)
+    assert diverged["death"].mean() == pytest.approx(5 / 300, rel=0.5)
+    assert np.isnan(closed["death"]).all()
+
+
+def test_a_death_that_cannot_compete_is_reported(tmp_path, pansurv):
+    small_cohort(tmp_path)
+    text = SMALL.replace("died = died\n", "") + "[outcome.death]\ntime = end\nevent = many_died\n"
+    study = [write_study(tmp_path, "out", text), "--evaluate.horizons=5"]
+    assert "`death` does not compete" in pansurv("fit", *study).stdout
+    assert "does not compete" not in pansurv("fit", *study, "--evaluate.death=censors").stdout
+
+
+def test_an_external_evaluation_resamples_clusters(tmp_path, pansurv):
+    d = small_cohort(tmp_path)
+    pansurv("fit", write_study(tmp_path, "fitted", SMALL))
+    # Nine copies of a person tell no more than one, but would pass for a third of the error.
+    copies = pd.concat([d] * 9, ignore_index=True)
+    copies.assign(family=copies.id, id=copies.index).to_csv(tmp_path / "copies.csv", index=False)
+    study = write_study(tmp_path, "out", SMALL.replace("small", "copies") + "[predict]\nmodels = fitted\n")
+    widths = []
+    for more in ([], ["--split.cluster=family"]):
+        pansurv("evaluate", study, "--evaluate.bootstrap=300", *more)
+        widths.append(np.ptp(datasets(tmp_path / "out" / "evaluation.h5")["m/c_index_interval"]))
+    assert widths[1] / widths[0] == pytest.approx(3, rel=0.25)

@@ -61,7 +61,7 @@ void record_calibration(const EvaluateOptions& options, const Followed& people, 
 std::vector<double> tertile_of_each(const Followed& people, Index outcome,
                                     const std::vector<double>& scores) {
   std::vector<double> tertiles(scores.size(), not_a_number);
-  for (const std::vector<Subject>& of_fold : people.by_fold(people.ranked(outcome, scores))) {
+  for (const std::vector<Subject>& of_fold : split_by_group(people.ranked(outcome, scores), people.folds())) {
     double tertile = 0;
     for (const std::vector<Subject>& group : split_by_score(of_fold, tertile_names.size())) {
       for (const Subject& s : group) tertiles[s.person] = tertile;

@@ -67,8 +67,9 @@ std::string describe_evaluation(const EvaluateOptions& options, const std::vecto
   for (const Evaluation& e : evaluations) {
     const bool whole = e.subset == whole_test_set;
     const bool listed = whole && std::ssize(e.outcomes) <= most_outcomes_listed;
-    lines.push_back(fmt::format("{}{}: held-out Harrell's C on the {} scale{}", e.model,
+    lines.push_back(fmt::format("{}{}: held-out Harrell's C on the {} scale{}{}", e.model,
                                 whole ? "" : ", " + e.subset, e.scale == TimeScale::age ? "age" : "follow-up",
+                                e.strata.empty() ? "" : ", within strata of " + e.strata,
                                 listed && options.bootstrap > 1 ? ", with 95% intervals" : ""));
     listed ? list_outcomes(e, options.reference, lines) : summarise_outcomes(e, options, lines);
   }

@@ -8,6 +8,7 @@
 #include "storage/result_file.hpp"
 #include "workflow/evaluation/curves.hpp"
 #include "workflow/evaluation/evaluator.hpp"
+#include "workflow/selection.hpp"
 
 namespace pansurv {
 namespace {
@@ -28,6 +29,10 @@ Fingerprint evaluation_settings(const Workspace& workspace, const TestSet& test)
   options.reference.clear();
   Fingerprint digest = build_fingerprint().add(resolved_options(options)).add(workspace.study.time.ties);
   digest.add(workspace.split.fingerprint()).add(workspace.cohort.demography_checksum());
+  digest.add(test.resampling_keys).add(test.curve_years);
+  // Death competes with the outcomes of a model that does not cover it, too.
+  if (const Index death = outcomes_named(workspace.cohort, {"death"})[0]; death >= 0)
+    digest.add(workspace.cohort.outcomes()[death].checksum);
   for (const Index column : test.adjusted_for) digest.add(workspace.cohort.columns()[column].checksum);
   for (const Subset& subset : test.subsets) {
     digest.add(subset.name)
@@ -35,6 +40,10 @@ Fingerprint evaluation_settings(const Workspace& workspace, const TestSet& test)
         .add(std::vector<std::uint8_t>(subset.members.begin(), subset.members.end()));
   }
   return digest;
+}
+
+Index outcomes_per_job(Index outcomes, Index cells_per_outcome) {
+  return std::min(std::clamp<Index>((Index{1} << 23) / cells_per_outcome, 1, 64), divide_up(outcomes, 8));
 }
 
 /// The jobs do not depend on the ranks, so that a run can be resumed on any number of them.
@@ -46,9 +55,8 @@ std::vector<EvaluationJob> plan_jobs(const Workspace& workspace, const TestSet& 
     Fingerprint digest = Fingerprint(settings).add(model.name()).add(model.fingerprint());
     if (reference != nullptr && reference != &model) digest.add(reference->fingerprint());
     const Index cells = std::ssize(test.rows) * (1 + std::ssize(workspace.study.evaluate.horizons));
-    const Index most = std::clamp<Index>((Index{1} << 23) / cells, 1, 64);
     const Index outcomes = std::ssize(model.outcomes());
-    for_blocks(outcomes, std::min(most, divide_up(outcomes, 8)), [&](Range part) {
+    for_blocks(outcomes, outcomes_per_job(outcomes, cells), [&](Range part) {
       jobs.push_back({&model, part, workspace.work_path(work_owner, Fingerprint(digest).add(part.begin))});
     });
   }
@@ -98,8 +106,9 @@ std::vector<Evaluation> collect(const Workspace& workspace, const TestSet& test,
     for (const Index k : model.outcomes()) outcomes.push_back(workspace.cohort.outcomes()[k]);
     Archive all = joined_jobs.archive();
     for (std::size_t s = 0; s < test.subsets.size(); ++s) {
-      evaluations.push_back({model.name(), test.subsets[s].name, options.scale_for(model.scale()), outcomes,
-                             all.take(std::to_string(s))});
+      const TimeScale scale = options.scale_for(model.scale());
+      evaluations.push_back({model.name(), test.subsets[s].name, scale, joined(model.strata(scale), " "),
+                             outcomes, all.take(std::to_string(s))});
       if (options.wants(Statistic::tertiles))
         evaluations.back().findings.put("tertiles/years", test.curve_years);
     }
@@ -114,6 +123,7 @@ Archive as_published(const Evaluation& evaluation, const EvaluateOptions& option
   for (const Outcome& outcome : evaluation.outcomes) names.push_back(outcome.name);
   group.put("outcomes", names);
   group.put_scalar("scale", std::string(name_of(evaluation.scale)));
+  if (!evaluation.strata.empty()) group.put_scalar("strata", evaluation.strata);
   group.put_scalar("resamples", options.bootstrap);
   group.put("reasons", std::vector<std::string>(reason_texts.begin(), reason_texts.end()));
   if (group.has("c_index_difference")) group.put_scalar("reference", options.reference);
@@ -128,12 +138,18 @@ Archive as_published(const Evaluation& evaluation, const EvaluateOptions& option
   return placed;
 }
 
-/// Results of an earlier study in this folder would pass for this one's.
+std::filesystem::path evaluation_path(const Workspace& workspace) {
+  return workspace.output() / "evaluation.h5";
+}
+
+/// Results of an earlier study in this folder would pass for this one's. Not collective.
+void remove_evaluation(const Workspace& workspace) {
+  write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, {});
+  std::filesystem::remove(evaluation_path(workspace));
+}
+
 void evaluate_nothing(const Workspace& workspace, std::string_view why) {
-  workspace.world.on_root([&] {
-    std::filesystem::remove(workspace.output() / "evaluation.h5");
-    write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, {});
-  });
+  workspace.world.on_root([&] { remove_evaluation(workspace); });
   workspace.keep_only(work_owner, {});
   say(workspace.world, "evaluation: nothing was evaluated, since {}", why);
 }
@@ -156,6 +172,11 @@ std::vector<AnnotationRequest> evaluation_annotations(const Study& study) {
     requests.push_back({column, comparison, evaluate.where("adjust")});
   for (const std::string& column : study.evaluate.by)
     requests.push_back({column, comparison, evaluate.where("by")});
+  if (!study.stored_models.empty()) {
+    const Section section = study.file.single("split");
+    if (const std::string cluster = read_options<SplitOptions>(section).cluster; !cluster.empty())
+      requests.push_back({cluster, split, section.where("cluster")});
+  }
   for (const Section& section : study.file.all("subset")) {
     const std::string where = section.where("where");
     for (const Condition& condition : parse_conditions(read_options<SubsetOptions>(section).where, where)) {
@@ -163,6 +184,25 @@ std::vector<AnnotationRequest> evaluation_annotations(const Study& study) {
     }
   }
   return requests;
+}
+
+Index fewest_evaluation_jobs(Index outcomes) {
+  return outcomes > 0 ? divide_up(outcomes, outcomes_per_job(outcomes, 1)) : 0;
+}
+
+void remove_stale_evaluation(const Workspace& workspace, const ModelSpec& model,
+                             const Fingerprint& predictions) {
+  if (model.model().traits().own_outputs) return;
+  workspace.world.on_root([&] {
+    bool current = false;
+    try {
+      const Hdf5File file = Hdf5File::open(evaluation_path(workspace));
+      current = file.read<std::string>(model.name() + "/predictions").at(0) == predictions.text();
+    } catch (const Error&) {
+      current = false;  // Absent, damaged, or without this model.
+    }
+    if (!current) remove_evaluation(workspace);
+  });
 }
 
 void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint>& predictions) {
@@ -197,11 +237,13 @@ void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint
   Fingerprint fingerprint = Fingerprint(settings).add(options.reference);
   std::vector<std::filesystem::path> kept;
   for (const EvaluationJob& job : jobs) fingerprint.add(kept.emplace_back(job.path).filename().string());
-  const std::filesystem::path path = workspace.output() / "evaluation.h5";
+  const std::filesystem::path path = evaluation_path(workspace);
   const bool current = is_current(world, path, fingerprint);
   if (!current) {
     Archive published;
     for (const Evaluation& evaluation : evaluations) published.insert("", as_published(evaluation, options));
+    for (const StoredPredictions& model : models)
+      published.put_scalar(model.name() + "/predictions", model.file_fingerprint().text());
     ResultFile file(world, path, Audience::anyone);
     file.write(published);
     file.publish(workspace.provenance, fingerprint);

@@ -3,14 +3,20 @@
 #include "core/timing.hpp"
 #include "workflow/evaluation/curves.hpp"
 #include "workflow/evaluation/hazard_ratios.hpp"
+#include "workflow/risk/hazards.hpp"
 
 namespace pansurv {
 namespace {
 
-std::vector<std::uint64_t> resampling_keys(const Split& split, const Rows& rows) {
-  std::vector<std::uint64_t> keys;
-  for (const Index row : rows) keys.push_back(split.key_of(row));
-  return keys;
+/// Numbers each test participant's combination of fold and stratum from 0.
+std::vector<int> strata_within_folds(const Cohort& cohort, const TestSet& test,
+                                     const std::vector<std::string>& columns) {
+  if (columns.empty()) return test.folds;
+  std::vector<int> strata = stratum_numbers(Communicator::self(), cohort, test.rows, columns);
+  std::map<std::pair<int, int>, int> numbers;
+  for (std::size_t i = 0; i < strata.size(); ++i)
+    strata[i] = numbers.emplace(std::pair(test.folds[i], strata[i]), numbers.size()).first->second;
+  return strata;
 }
 
 /// Each replicate's own C, and their standard deviation. Reads the file, and is not collective.
@@ -35,7 +41,7 @@ Evaluator::Evaluator(const Workspace& workspace, const TestSet& test)
     : workspace_(&workspace),
       options_(&workspace.study.evaluate),
       test_(&test),
-      bootstrap_(workspace.study.seed(), resampling_keys(workspace.split, test.rows), options_->bootstrap) {
+      bootstrap_(workspace.study.seed(), test.resampling_keys, options_->bootstrap) {
   if (options_->wants(Statistic::tertiles))
     adjustments_ = adjustment_terms(workspace.cohort, test.rows, test.adjusted_for);
 }
@@ -47,22 +53,36 @@ Archive Evaluator::evaluate(const Communicator& group, const StoredPredictions& 
   const TimeScale scale = options_->scale_for(model.scale());
   FollowUp follow_up;
   std::vector<OutcomePredictions> own, theirs;
+  std::vector<int> strata, strata_of_both;
   group.agree([&] {
     follow_up = workspace_->cohort.follow_up(test_->rows, outcomes);
     own = model.read(outcomes, scale);
-    if (reference != nullptr) theirs = reference->read(outcomes, scale);
+    std::vector<std::string> columns = model.strata(scale);
+    strata = strata_of_both = strata_within_folds(workspace_->cohort, *test_, columns);
+    if (reference == nullptr) return;
+    theirs = reference->read(outcomes, scale);
+    std::ranges::copy(reference->strata(scale), std::back_inserter(columns));
+    strata_of_both = strata_within_folds(workspace_->cohort, *test_, columns);
   });
 
   Archive all;
   for (std::size_t s = 0; s < test_->subsets.size(); ++s) {
     const Subset& subset = test_->subsets[s];
-    const Followed people(follow_up, scale, test_->folds, subset.members, subset.skip_years,
-                          options_->death == EvaluateOptions::Death::competes);
+    const auto followed_within = [&](std::span<const int> these) {
+      return Followed(follow_up, scale, test_->folds, these, subset.members, subset.skip_years,
+                      options_->death == EvaluateOptions::Death::competes);
+    };
+    const Followed people = followed_within(strata);
+    // A difference is over the pairs that both models can rank.
+    std::optional<Followed> narrower;
+    if (strata_of_both != strata) narrower.emplace(followed_within(strata_of_both));
     Findings findings;
     for (Index k = 0; k < part.size(); ++k) {
       const Measures measures = measure_outcome(group, bootstrap_, *options_, people, k, own[k]);
       record_measures(measures, options_->min_events, findings);
-      if (reference != nullptr) compare(group, people, k, measures, own[k], theirs[k], findings);
+      if (reference != nullptr)
+        compare(group, narrower ? *narrower : people, k, narrower ? nullptr : &measures, own[k], theirs[k],
+                findings);
     }
     group.on_root([&] {
       for (Index k = 0; k < part.size(); ++k) add_curves(people, k, own[k], findings);
@@ -77,7 +97,7 @@ Archive Evaluator::evaluate(const Communicator& group, const StoredPredictions& 
 
 /// On those whom both models predict for, since a difference in people would pass for one between models.
 void Evaluator::compare(const Communicator& group, const Followed& people, Index outcome,
-                        const Measures& measures, OutcomePredictions own, OutcomePredictions reference,
+                        const Measures* measures, OutcomePredictions own, OutcomePredictions reference,
                         Findings& findings) {
   const auto measure = [&](const OutcomePredictions& predictions) {
     return measure_outcome(group, bootstrap_, *options_, people, outcome, predictions);
@@ -85,7 +105,8 @@ void Evaluator::compare(const Communicator& group, const Followed& people, Index
   const bool fewer = own.restrict_to(reference);
   reference.restrict_to(own);
   const Measures of_reference = measure(reference);
-  record_differences(fewer ? measure(own) : measures, of_reference, options_->min_events, findings);
+  record_differences(fewer || measures == nullptr ? measure(own) : *measures, of_reference,
+                     options_->min_events, findings);
 }
 
 void Evaluator::add_curves(const Followed& people, Index outcome, const OutcomePredictions& predictions,

@@ -20,7 +20,8 @@ class Evaluator {
                    const StoredPredictions* reference, Range part);
 
  private:
-  void compare(const Communicator& group, const Followed& people, Index outcome, const Measures& measures,
+  /// `measures` are those of `own` on the same pairs, or null.
+  void compare(const Communicator& group, const Followed& people, Index outcome, const Measures* measures,
                OutcomePredictions own, OutcomePredictions reference, Findings& findings);
   void add_curves(const Followed& people, Index outcome, const OutcomePredictions& predictions,
                   Findings& findings) const;

@@ -40,7 +40,7 @@ void append_terms(Matrix<double>& terms, const ColumnSource& source, std::span<c
 /// Within each fold, to mean 0 and standard deviation 1.
 std::vector<Subject> standardised(const Followed& people, std::vector<Subject> subjects) {
   std::vector<Subject> all;
-  for (const std::vector<Subject>& of_fold : people.by_fold(std::move(subjects))) {
+  for (const std::vector<Subject>& of_fold : split_by_group(std::move(subjects), people.folds())) {
     if (of_fold.empty()) continue;
     Eigen::ArrayXd scores(of_fold.size());
     std::ranges::transform(of_fold, scores.begin(),
@@ -82,7 +82,7 @@ void record_hazard_ratios(const Followed& people, Index outcome, const std::vect
     for (std::size_t t = 0; t < score_terms.size(); ++t)
       add(0, 0, events == 0 ? Reason::no_events : Reason::few_events);
   } else {
-    const SubjectCox cox(Communicator::self(), subjects, ties, people.folds());
+    const SubjectCox cox(Communicator::self(), subjects, ties, people.strata());
     // The score's terms come last, so that they are the ones dropped if the adjustments explain them.
     const auto fit_last = [&](Index added, const std::function<double(const Subject&, Index)>& value) {
       Matrix<double> design(subjects.size(), adjustments.cols() + added);

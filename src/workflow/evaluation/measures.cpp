@@ -59,22 +59,23 @@ class Measurer {
   Measurer(const Communicator& group, Bootstrap& bootstrap, const Followed& people)
       : group_(group), bootstrap_(bootstrap), people_(people) {}
 
-  /// Harrell's C, or with a time limit Uno's. Pairs stay within folds.
-  Estimate concordance(std::vector<Subject> subjects, std::optional<Tick> limit = {},
-                       PairCounts* counted = nullptr) {
+  /// Harrell's C, or with a time limit Uno's. Pairs stay within `groups`.
+  Estimate concordance(std::vector<Subject> subjects, std::span<const int> groups,
+                       std::optional<Tick> limit = {}, PairCounts* counted = nullptr) {
     const Index events = std::ranges::count_if(
         subjects, [&](const Subject& s) { return s.ending == Ending::event && (!limit || s.exit < *limit); });
     if (events == 0) return undefined(subjects.empty() ? Reason::nobody : Reason::no_events);
-    std::vector<Concordance> folds;
+    std::vector<Concordance> parts;
     std::vector<UnoWeights> uno;
-    for (const std::vector<Subject>& of_fold : people_.by_fold(std::move(subjects))) {
-      folds.emplace_back(of_fold);
-      if (limit) uno.emplace_back(of_fold, folds.back());
+    for (const std::vector<Subject>& part : split_by_group(std::move(subjects), groups)) {
+      if (count_events(part) == 0) continue;
+      parts.emplace_back(part);
+      if (limit) uno.emplace_back(part, parts.back());
     }
     const std::vector<Draws> sums = bootstrap_.run(group_, 3, [&](DrawWeights weights, std::span<Lanes> out) {
-      for (std::size_t f = 0; f < folds.size(); ++f) {
+      for (std::size_t f = 0; f < parts.size(); ++f) {
         const auto counts =
-            limit ? folds[f].count(weights, uno[f](weights, *limit).data()) : folds[f].count(weights);
+            limit ? parts[f].count(weights, uno[f](weights, *limit).data()) : parts[f].count(weights);
         for (int l = 0; l < lanes; ++l) {
           out[0][l] += counts[l].concordant;
           out[1][l] += counts[l].discordant;
@@ -192,7 +193,7 @@ Measures measure_outcome(const Communicator& group, Bootstrap& bootstrap, const 
     const Tick horizon = people.tick_after(options.horizons[h]);
     measurer.add_horizon(subjects, horizon, predictions.cutoffs[h], options.thresholds, measures);
     if (options.wants(Statistic::uno))
-      add("uno_c_at_horizon", measurer.concordance(std::move(subjects), horizon));
+      add("uno_c_at_horizon", measurer.concordance(std::move(subjects), people.folds(), horizon));
   }
   for (auto& [name, measure] : measures.named) {
     measure.shape = {horizons};
@@ -201,14 +202,14 @@ Measures measure_outcome(const Communicator& group, Bootstrap& bootstrap, const 
 
   const std::vector<Subject> ranked = people.ranked(outcome, predictions.ranking);
   measures.people = std::ssize(ranked);
-  add("c_index", measurer.concordance(ranked, {}, &measures.pairs));
-  if (options.wants(Statistic::uno)) add("uno_c", measurer.concordance(ranked, no_limit));
-  if (options.wants(Statistic::auc)) add("auc", measurer.concordance(ever_or_never(ranked)));
+  add("c_index", measurer.concordance(ranked, people.strata(), {}, &measures.pairs));
+  if (options.wants(Statistic::uno)) add("uno_c", measurer.concordance(ranked, people.strata(), no_limit));
+  if (options.wants(Statistic::auc)) add("auc", measurer.concordance(ever_or_never(ranked), people.strata()));
   if (options.wants(Statistic::within_age_sex)) {
     const FollowUp& f = people.follow_up();
     const auto known = [](double value) { return !std::isnan(value); };
     add("c_within_age_sex", std::ranges::any_of(f.age, known) || std::ranges::any_of(f.male, known)
-                                ? measurer.concordance(apart_by_age_and_sex(ranked, people))
+                                ? measurer.concordance(apart_by_age_and_sex(ranked, people), people.strata())
                                 : measurer.undefined(Reason::no_age_or_sex));
   }
   return measures;
@@ -216,8 +217,8 @@ Measures measure_outcome(const Communicator& group, Bootstrap& bootstrap, const 
 
 PairCounts count_pairs(const Followed& people, Index outcome, const std::vector<double>& scores) {
   PairCounts pairs;
-  for (const std::vector<Subject>& of_fold : people.by_fold(people.ranked(outcome, scores))) {
-    pairs += Concordance(of_fold).count();
+  for (const std::vector<Subject>& part : split_by_group(people.ranked(outcome, scores), people.strata())) {
+    pairs += Concordance(part).count();
   }
   return pairs;
 }

@@ -34,7 +34,7 @@ struct Measures {
 Measures measure_outcome(const Communicator& group, Bootstrap& bootstrap, const EvaluateOptions& options,
                          const Followed& people, Index outcome, const OutcomePredictions& predictions);
 
-/// Harrell's pairs, counted within folds and summed.
+/// Harrell's pairs, counted within folds and strata, and summed.
 PairCounts count_pairs(const Followed& people, Index outcome, const std::vector<double>& scores);
 
 /// Adds NAME, NAME_interval and NAME_reason for each measure, and the counts.

@@ -30,9 +30,11 @@ bool OutcomePredictions::restrict_to(const OutcomePredictions& other) {
 }
 
 Followed::Followed(FollowUp follow_up, TimeScale scale, std::span<const int> folds,
-                   const std::vector<bool>& members, double skip_years, bool death_competes)
+                   std::span<const int> strata, const std::vector<bool>& members, double skip_years,
+                   bool death_competes)
     : follow_up_(without_first_years(std::move(follow_up), skip_years)),
       folds_(folds),
+      strata_(strata),
       members_(&members),
       skips_early_events_(skip_years > 0),
       death_competes_(death_competes),
@@ -60,12 +62,12 @@ std::vector<Subject> Followed::since_baseline(Index outcome, const std::vector<d
 
 Tick Followed::tick_after(double years) const { return ticks_in(years * days_per_year, baseline_timeline()); }
 
-std::vector<std::vector<Subject>> Followed::by_fold(std::vector<Subject> subjects) const {
-  std::vector<std::vector<Subject>> parts(1 + std::ranges::max(folds_));
+std::vector<std::vector<Subject>> split_by_group(std::vector<Subject> subjects, std::span<const int> groups) {
+  std::vector<std::vector<Subject>> parts(1 + std::ranges::max(groups));
   if (parts.size() == 1) {
     parts[0] = std::move(subjects);
   } else {
-    for (const Subject& s : subjects) parts[folds_[s.person]].push_back(s);
+    for (const Subject& s : subjects) parts[groups[s.person]].push_back(s);
   }
   return parts;
 }

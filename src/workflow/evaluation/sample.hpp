@@ -19,13 +19,15 @@ struct OutcomePredictions {
 /// The evaluated people as one subset sees them, with their follow-up for some outcomes.
 class Followed {
  public:
-  /// `folds` numbers the fit that scored each person, and `members` says who is in the subset; both must
-  /// outlive this. With `death_competes`, a death that ends follow-up is told from censoring.
-  Followed(FollowUp follow_up, TimeScale scale, std::span<const int> folds, const std::vector<bool>& members,
-           double skip_years, bool death_competes);
+  /// `folds` numbers the fit that scored each person, `strata` the parts of the folds whose scores compare,
+  /// and `members` says who is in the subset; all must outlive this. With `death_competes`, a death that ends
+  /// follow-up is told from censoring.
+  Followed(FollowUp follow_up, TimeScale scale, std::span<const int> folds, std::span<const int> strata,
+           const std::vector<bool>& members, double skip_years, bool death_competes);
 
   const FollowUp& follow_up() const { return follow_up_; }
   std::span<const int> folds() const { return folds_; }
+  std::span<const int> strata() const { return strata_; }
   bool skips_early_events() const { return skips_early_events_; }
   const Timeline& on_scale() const { return on_scale_; }
 
@@ -36,8 +38,6 @@ class Followed {
   /// On time since baseline.
   Tick tick_after(double years) const;
 
-  std::vector<std::vector<Subject>> by_fold(std::vector<Subject> subjects) const;
-
  private:
   const Timeline& baseline_timeline() const { return since_baseline_ ? *since_baseline_ : on_scale_; }
   std::vector<Subject> members_of(const Timeline& timeline, Index outcome,
@@ -45,11 +45,15 @@ class Followed {
 
   FollowUp follow_up_;
   std::span<const int> folds_;
+  std::span<const int> strata_;
   const std::vector<bool>* members_;
   bool skips_early_events_;
   bool death_competes_;
   Timeline on_scale_;
   std::optional<Timeline> since_baseline_;  ///< if that is not the scale
 };
+
+/// `groups` numbers each person's from 0.
+std::vector<std::vector<Subject>> split_by_group(std::vector<Subject> subjects, std::span<const int> groups);
 
 }  // namespace pansurv

@@ -8,10 +8,18 @@ namespace pansurv {
 StoredPredictions::StoredPredictions(const Workspace& workspace, std::string name, Fingerprint fingerprint)
     : name_(std::move(name)),
       path_(workspace.predictions_path(name_)),
+      file_fingerprint_(fingerprint),
       fingerprint_(fingerprint),
       scale_(scale_of_model(Hdf5File::open(workspace.model_path(name_)))),
       horizons_(std::ssize(workspace.study.evaluate.horizons)),
       column_of_(workspace.cohort.outcomes().size(), -1) {
+  const Hdf5File model = Hdf5File::open(workspace.model_path(name_));
+  // A search can choose other strata in each fold.
+  for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds(); ++fold) {
+    for (const std::string& column : stored_spec(model, name_, fold).model().strata()) {
+      if (std::ranges::count(strata_, column) == 0) strata_.push_back(column);
+    }
+  }
   const Hdf5File file = Hdf5File::open(path_);
   const std::vector<Index> places = outcomes_named(workspace.cohort, file.read<std::string>("outcomes"));
   for (Index column = 0; column < std::ssize(places); ++column) {

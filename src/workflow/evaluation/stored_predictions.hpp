@@ -13,7 +13,12 @@ class StoredPredictions {
   const std::string& name() const { return name_; }
   /// Of the predictions, and of the follow-up that they are judged by.
   const Fingerprint& fingerprint() const { return fingerprint_; }
+  const Fingerprint& file_fingerprint() const { return file_fingerprint_; }
   TimeScale scale() const { return scale_; }
+  /// The columns within whose strata alone the ranking on `scale` has a meaning. Risks compare across strata.
+  std::vector<std::string> strata(TimeScale scale) const {
+    return scale == scale_ ? strata_ : std::vector<std::string>();
+  }
   /// Those of the model's outcomes that the cohort has, by the cohort's numbers.
   const std::vector<Index>& outcomes() const { return outcomes_; }
   Index outcomes_absent() const { return outcomes_absent_; }
@@ -32,8 +37,10 @@ class StoredPredictions {
 
   std::string name_;
   std::filesystem::path path_;
+  Fingerprint file_fingerprint_;
   Fingerprint fingerprint_;
   TimeScale scale_;
+  std::vector<std::string> strata_;
   Index horizons_;
   std::vector<Index> outcomes_;
   std::vector<Index> column_of_;  ///< by the cohort's outcome; -1 for one that the model lacks

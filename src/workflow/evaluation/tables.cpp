@@ -83,7 +83,7 @@ class EvaluationTables {
       const auto count = [&](int kind) { return static_cast<Index>(pairs[3 * k + kind]); };
       const double spread = replicated ? e.findings.get<double>("c_index_replicate_sd")[k] : not_a_number;
       c_index_.add(e, {e.outcomes[k].name, name_of(e.scale), c.people(k), c.events(k), c.value(k), c.lower(k),
-                       c.upper(k), count(0), count(1), count(2), spread, c.reason(k)});
+                       c.upper(k), count(0), count(1), count(2), spread, e.strata, c.reason(k)});
     }
   }
 
@@ -198,7 +198,7 @@ class EvaluationTables {
   const EvaluateOptions& options_;
   EvaluationTable c_index_{"c_index.csv",
                            {"outcome", "scale", "people", "events", "c_index", "lower", "upper", "concordant",
-                            "discordant", "tied", "replicate_sd", "reason"}};
+                            "discordant", "tied", "replicate_sd", "within_strata", "reason"}};
   EvaluationTable metrics_{
       "metrics.csv",
       {"metric", "horizon", "scale", "outcome", "people", "events", "estimate", "lower", "upper", "reason"}};

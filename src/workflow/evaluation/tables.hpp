@@ -16,6 +16,7 @@ struct Evaluation {
   std::string model;
   std::string subset;
   TimeScale scale;
+  std::string strata;  ///< the columns that pairs stay within
   std::vector<Outcome> outcomes;
   Archive findings;  ///< with a row for each outcome
 };

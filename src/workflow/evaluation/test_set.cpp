@@ -47,9 +47,23 @@ void make_names_safe(std::vector<Subset>& subsets, const Study& study) {
   }
 }
 
+std::vector<std::uint64_t> keys_of(const Workspace& workspace, const Rows& rows) {
+  // An external cohort is held out whole, whatever [split] says, but its clusters still count.
+  std::optional<Split> by_cluster;
+  Section section = workspace.study.file.single("split");
+  std::erase_if(section.settings, [](const Setting& s) { return s.key != "cluster"; });
+  if (!workspace.study.stored_models.empty() && !section.settings.empty())
+    by_cluster.emplace(workspace.world, workspace.cohort, section, workspace.study.seed());
+  const Split& split = by_cluster ? *by_cluster : workspace.split;
+  std::vector<std::uint64_t> keys;
+  for (const Index row : rows) keys.push_back(split.key_of(row));
+  return keys;
+}
+
 }  // namespace
 
-TestSet::TestSet(const Workspace& workspace) : rows(workspace.split.test()) {
+TestSet::TestSet(const Workspace& workspace)
+    : rows(workspace.split.test()), resampling_keys(keys_of(workspace, rows)) {
   const Study& study = workspace.study;
   for (const Index row : rows) folds.push_back(std::max(workspace.split.fold_of(row), 0));
   const std::vector<bool> everyone(rows.size(), true);

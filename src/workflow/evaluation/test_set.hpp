@@ -17,9 +17,10 @@ struct TestSet {
   explicit TestSet(const Workspace& workspace);
 
   Rows rows;
-  std::vector<int> folds;           ///< from 0, and all 0 without cross-validation
-  std::vector<Subset> subsets;      ///< the first is the whole
-  std::vector<Index> adjusted_for;  ///< columns
+  std::vector<int> folds;                      ///< from 0, and all 0 without cross-validation
+  std::vector<std::uint64_t> resampling_keys;  ///< shared by a cluster
+  std::vector<Subset> subsets;                 ///< the first is the whole
+  std::vector<Index> adjusted_for;             ///< columns
   std::vector<double> curve_years;
 };
 

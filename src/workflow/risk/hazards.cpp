@@ -3,9 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "survival/ordering.hpp"
 #include "workflow/selection.hpp"
 
 namespace pansurv {
+namespace {
+
+std::vector<int> places_among(const std::vector<std::string>& known, const std::vector<std::string>& labels) {
+  std::vector<int> numbers;
+  for (const std::string& label : labels) {
+    const auto found = std::ranges::lower_bound(known, label);
+    numbers.push_back(found != known.end() && *found == label ? static_cast<int>(found - known.begin()) : -1);
+  }
+  return numbers;
+}
+
+}  // namespace
 
 Hazards::Hazards(const Archive& stored)
     : scale(stored.scalar<std::string>("time_scale") == "age" ? TimeScale::age : TimeScale::followup),
@@ -52,13 +65,7 @@ Archive Hazards::archive() const {
 }
 
 std::vector<int> Hazards::strata_of(const std::vector<std::string>& labels) const {
-  std::vector<int> numbers;
-  for (const std::string& label : labels) {
-    const auto found = std::ranges::lower_bound(strata, label);
-    numbers.push_back(found != strata.end() && *found == label ? static_cast<int>(found - strata.begin())
-                                                               : -1);
-  }
-  return numbers;
+  return places_among(strata, labels);
 }
 
 Hazards::People Hazards::prepare(const FollowUp& follow_up, std::span<const int> stratum,
@@ -118,6 +125,21 @@ std::vector<std::string> stratum_labels(const Cohort& cohort, std::span<const In
     }
   }
   return labels;
+}
+
+std::vector<std::string> distinct_labels(const Communicator& comm, std::vector<std::string> labels) {
+  sort_distinct(labels);
+  labels = comm.gather_all(labels);
+  sort_distinct(labels);
+  return labels;
+}
+
+std::vector<int> stratum_numbers(const Communicator& comm, const Cohort& cohort, std::span<const Index> rows,
+                                 const std::vector<std::string>& columns) {
+  if (columns.empty()) return {};
+  std::vector<std::string> labels;
+  comm.agree([&] { labels = stratum_labels(cohort, rows, columns); });
+  return places_among(distinct_labels(comm, labels), labels);
 }
 
 }  // namespace pansurv

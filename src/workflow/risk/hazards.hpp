@@ -47,4 +47,11 @@ struct Hazards {
 std::vector<std::string> stratum_labels(const Cohort& cohort, std::span<const Index> rows,
                                         const std::vector<std::string>& columns);
 
+/// The labels that any rank has, ascending. Collective.
+std::vector<std::string> distinct_labels(const Communicator& comm, std::vector<std::string> labels);
+
+/// Numbers the rows' strata from 0, alike on all ranks; empty without columns. Collective.
+std::vector<int> stratum_numbers(const Communicator& comm, const Cohort& cohort, std::span<const Index> rows,
+                                 const std::vector<std::string>& columns);
+
 }  // namespace pansurv

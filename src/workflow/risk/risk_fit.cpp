@@ -4,7 +4,6 @@
 
 #include "core/timing.hpp"
 #include "solvers/subject_cox.hpp"
-#include "survival/ordering.hpp"
 
 namespace pansurv {
 namespace {
@@ -89,10 +88,7 @@ Hazards fit_hazards(const RiskProblem& problem, const Sample& sample, bool calib
   hazards.scale = problem.time.scale;
   std::vector<std::string> labels;
   comm.agree([&] { labels = stratum_labels(problem.cohort, sample.rows, problem.strata); });
-  hazards.strata = labels;
-  sort_distinct(hazards.strata);
-  hazards.strata = comm.gather_all(hazards.strata);
-  sort_distinct(hazards.strata);
+  hazards.strata = distinct_labels(comm, labels);
   const std::vector<int> strata = hazards.strata_of(labels);
   const Timeline timeline(comm, sample.follow_up, hazards.scale, strata);
 

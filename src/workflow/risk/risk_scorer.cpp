@@ -87,9 +87,14 @@ void RiskScorer::score(std::span<const Index> rows, const Matrix<double>& scores
   const Index outcomes = scores.cols(), horizons = std::ssize(options_->horizons), people = scores.rows();
   Matrix<double> at_risk = scores;
   const FollowUp follow_up = leave_out_not_at_risk(rows, at_risk, out);
-  const Hazards::People prepared =
-      hazards_.prepare(follow_up, hazards_.strata_of(stratum_labels(*cohort_, rows, strata_columns_)),
-                       hazards_.death_competes() ? death_.score(rows, scores) : std::vector<double>());
+  const std::vector<double> of_death =
+      hazards_.death_competes() ? death_.score(rows, scores) : std::vector<double>();
+  // The baseline hazard of death belongs to these scores, also where they stand in for the model's own.
+  for (Index i = 0; death_.column() < outcomes && i < std::ssize(of_death); ++i) {
+    if (double& own = at_risk(i, death_.column()); !std::isnan(own)) own = of_death[i];
+  }
+  const Hazards::People prepared = hazards_.prepare(
+      follow_up, hazards_.strata_of(stratum_labels(*cohort_, rows, strata_columns_)), of_death);
   // A cache line of outcomes at a time, since both the scores and the risks lie a person to a row.
   for_blocks(outcomes, 8, [&](Range some) {
     const Eigen::MatrixXd columns = at_risk.middleCols(some.begin, some.size());

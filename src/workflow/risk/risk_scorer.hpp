@@ -18,6 +18,8 @@ class DeathScorer {
 
   /// `scores` are the model's for the same rows. Empty if death does not compete.
   std::vector<double> score(std::span<const Index> rows, const Matrix<double>& scores);
+  /// Death's place among the model's outcomes, or their number if it is none of them.
+  Index column() const { return column_; }
 
  private:
   Index column_ = -1;

@@ -16,4 +16,7 @@ Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const
 /// Collective.
 void write_risk_tables(const Workspace& workspace);
 
+/// Says so if death is only an [outcome.death] section, which ends nobody's follow-up. Collective.
+void note_if_death_cannot_compete(const Workspace& workspace);
+
 }  // namespace pansurv

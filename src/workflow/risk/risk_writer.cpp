@@ -79,7 +79,7 @@ void RiskWriter::finish() {
   if (const Index beyond = std::reduce(beyond_data_.begin(), beyond_data_.end()); beyond > 0) {
     say(workspace_->world,
         "model {}: {} risks are NaN because the training data do not cover that time, age, sex, stratum or "
-        "outcome",
+        "outcome, or because a fit diverged (see tables/fit_notes.csv)",
         model_, beyond);
   }
 }
