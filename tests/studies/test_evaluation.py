@@ -357,19 +357,29 @@ def test_pairs_stay_within_a_models_strata(tmp_path, pansurv):
     np.testing.assert_allclose(searched["search/c_index"], validation, rtol=1e-9)
 
 
-@pytest.mark.parametrize("change", ["--participants.died=many_died", "--outcome.b.time=late"])
+@pytest.mark.parametrize("change", ["--participants.died=many_died", "--events.b.end_date=2010-12-01"])
 def test_tertiles_follow_the_outcomes_that_a_model_lacks(tmp_path, pansurv, change):
     d = small_cohort(tmp_path)
-    d.assign(late=3 * d.end).to_csv(tmp_path / "small.csv", index=False)
-    text = SMALL + "[outcome.b]\ntime = ta\nevent = ea\n"
-    if "late" in change:
-        text = text.replace("end = end\ndied = died\n", "")
+    for column in ("end", "ta"):
+        d[column] = pd.Timestamp("2000-01-01") + pd.to_timedelta(d[column], "D")
+    d.assign(start="2000-01-01").to_csv(tmp_path / "small.csv", index=False)
+    text = SMALL.replace("[outcome.a]\ntime = ta\nevent = ea\n", "").replace(
+        "end\n", "end\nbaseline = start\n"
+    )
+    if "events" in change:
+        text = text.replace("died = died\n", "")
+    for code in "ab":
+        d[d.ea == 1].assign(code=code).to_csv(tmp_path / f"{code}.csv", index=False)
+        text += (
+            f"[events.{code}]\nfile = {code}.csv\nid = id\ncode = code\ndate = ta\nend_date = 2008-01-01\n"
+        )
     study = [write_study(tmp_path, "out", text), "--evaluate.statistics=tertiles"]
     pansurv("run", *study)
     before = table(tmp_path / "out", "tertile_curves")
     assert "model m: up to date" in pansurv("run", *study, change).stdout
     pansurv("run", *study, change, f"--output={tmp_path / 'fresh'}")
     expected = table(tmp_path / "fresh", "tertile_curves")
+    # A longer registry makes the curves' steps longer, and more deaths lower the incidence.
     assert not before.equals(expected)
     pd.testing.assert_frame_equal(table(tmp_path / "out", "tertile_curves"), expected)
 

@@ -108,7 +108,7 @@ Archive fit_references(const RiskProblem& problem, const Hazards& hazards, const
       follow_up, strata, hazards.death_competes() ? whole_column(problem.death) : std::vector<double>());
   const std::vector<int> one_fold(rows.size());
   const std::vector<bool> everyone(rows.size(), true);
-  const Followed followed(std::move(follow_up), TimeScale::followup, one_fold, everyone, 0,
+  const Followed followed(std::move(follow_up), TimeScale::followup, one_fold, one_fold, everyone, 0,
                           hazards.death_competes());
 
   References found(problem.outcomes, options);
