@@ -117,7 +117,7 @@ def test_every_statistic_agrees_with_r(case):
 
 def test_brier_and_auc_agree_with_riskregression(case):
     output, found, per_year, _ = case
-    if not run_r('cat(+requireNamespace("riskRegression", quietly = TRUE))', output)[0]:
+    if not run_r('cat(+nzchar(system.file(package = "riskRegression")))', output)[0]:
         pytest.skip("R's riskRegression is not installed")
     # Score counts someone censored exactly at the horizon as censored, and not as a control.
     brier, auc = run_r(
