@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <span>
 
 namespace pansurv {
@@ -30,7 +31,7 @@ Reconstruction::Reconstruction(std::vector<TermScale> scales, const std::vector<
     (scale.is_count() ? classes_ : numbers_).push_back(target);
     outputs_ += target.logits;
   }
-  std::ranges::stable_partition(classes_, &Target::is_genotype);
+  std::stable_partition(classes_.begin(), classes_.end(), std::mem_fn(&Target::is_genotype));
 }
 
 inline int Reconstruction::Target::class_in(const float* values) const {
