@@ -1,5 +1,7 @@
 #include "commands/stages.hpp"
 
+#include <algorithm>
+
 #include "parallel/progress.hpp"
 #include "parallel/stop.hpp"
 #include "storage/draft.hpp"
@@ -18,6 +20,17 @@ namespace {
 
 enum class Stage { cohort, fit, evaluate };
 
+/// They are the user's to delete, but should not pass for this study's.
+void name_other_models(const Workspace& workspace) {
+  workspace.world.on_root([&] {
+    for (const auto& entry : std::filesystem::directory_iterator(workspace.output() / "models")) {
+      const std::filesystem::path& path = entry.path();
+      if (path.extension() != ".h5" || std::ranges::count(workspace.study.models, path.stem().string(), &ModelSpec::name) > 0) continue;
+      say(workspace.world, "  note: {} and its predictions are from an earlier study; `predict` applies it until you delete it", path.string());
+    }
+  });
+}
+
 void run_model_stages(const Workspace& workspace, Stage last) {
   const Study& study = workspace.study;
   // A misspelt group in the last model should not wait for the first to be fitted.
@@ -32,6 +45,7 @@ void run_model_stages(const Workspace& workspace, Stage last) {
     const Fingerprint model = update_risk(workspace, spec, update_model(workspace, spec));
     predictions.push_back(update_predictions(workspace, spec, model));
   }
+  name_other_models(workspace);
   write_preprocessing_tables(workspace);
   write_model_tables(workspace);
   write_risk_tables(workspace);

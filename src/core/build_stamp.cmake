@@ -4,7 +4,12 @@ execute_process(COMMAND git describe --always --dirty --abbrev=12 --exclude=*
 if(NOT commit)
   set(commit unknown)
 endif()
+file(GLOB_RECURSE files ${SOURCE}/src/*.cpp ${SOURCE}/src/*.hpp)
+foreach(file IN LISTS files)
+  file(MD5 ${file} digest)
+  string(MD5 sources "${sources}${digest}")
+endforeach()
 file(CONFIGURE OUTPUT ${OUTPUT} CONTENT [[
 #include "core/build_stamp.hpp"
-pansurv::BuildStamp pansurv::build_stamp() { return {"@VERSION@", "@commit@", "@CPU@"}; }
+pansurv::BuildStamp pansurv::build_stamp() { return {"@VERSION@", "@commit@", "@CPU@", "@sources@"}; }
 ]] @ONLY)

@@ -60,6 +60,6 @@ Fingerprint file_checksum(const Communicator& comm, const std::filesystem::path&
   return Fingerprint().add(comm.gather_all(sums));
 }
 
-Fingerprint build_fingerprint() { return Fingerprint().add(build_stamp().version).add(build_stamp().commit); }
+Fingerprint build_fingerprint() { return Fingerprint().add(build_stamp().sources); }
 
 }  // namespace pansurv

@@ -116,8 +116,9 @@ SearchSpace::SearchSpace(const Section& section, const ModelSpec& model, std::ui
       continue;
     }
     const std::string where = section.where(setting.key);
-    if (std::set<std::string>{"type", "outcomes", "where", "missing", "replicates", "refits"}.contains(
-            setting.key)) {
+    const std::set<std::string> fixed{"type", "outcomes", "where", "missing", "min_cases", "replicates", "refits"};
+    const bool complete_cases = model.options().missing == ModelOptions::Missing::drop;
+    if (fixed.contains(setting.key) || (setting.key == "features" && complete_cases)) {
       bad_input(
           "{}: trials must be judged on the same people and outcomes, so this key cannot be searched; "
           "write a model for each value",

@@ -49,6 +49,13 @@ def test_a_second_run_redoes_only_what_changed(tmp_path):
     assert redone()[0] == everything
 
 
+def test_a_model_that_left_the_study_is_kept_and_named(tmp_path):
+    study = study_of(tmp_path, people())
+    run_study(tmp_path, study + "[model.old]\ntype = cox")
+    output, done = run_study(tmp_path, study + "[model.new]\ntype = cox")
+    assert (output / "models" / "old.h5").exists() and done.stdout.count("from an earlier study") == 1
+
+
 def test_held_out_people_change_no_fitted_model(tmp_path):
     frame = people()
     models = f"[split]\ncolumn = set\n[model.cox]\ntype = cox\n[model.mtl]\ntype = mtl_cox\n[model.fcnn]\ntype = fcnn\n[model.net]\n{NET}"
@@ -215,6 +222,7 @@ def test_a_simulated_cohort_follows_its_true_hazards_on_any_ranks(tmp_path):
         ),
         ("[model.m]\ntype = cox\nwhere = age>99", "[model.m] has no training participants"),
         ("[model.m]\ntype = cox\n[split]\nfolds = 3\ncolumn = centre", "the split is already set"),
+        ("[model.m]\ntype = cox\nmissing = drop\n[search.m]\nfeatures = a | b", "judged on the same people"),
         (
             "[model.m]\ntype = fcnn\n[search.m]\ndropout = 0.5 | 2",
             "study.ini:6: model.m.dropout: 2 is out of range",
