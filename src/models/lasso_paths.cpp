@@ -133,7 +133,7 @@ LassoPaths::LassoPaths(const FitJob& job, const LinearModel& model, const LassoO
       const Index since_best = record.add(point, k, share * largest[k], held_out[k], coefficients);
       if (!converged && since_best == 0)
         notes.add(job.outcomes.begin + k, FitNotes::all, "its path may have missed the tolerance");
-      if (options.path.patience > 0 && since_best >= options.path.patience) factors[k] = 0;
+      if (options.path.out_of_patience(since_best, job.encoder.terms(), 8)) factors[k] = 0;
     }
     if (std::erase_if(open, [&](Index k) { return factors[k] == 0; }) > 0) path.reweigh(factors);
     progress.update(static_cast<double>(point + 1), fmt::format("lambda {}", point + 1));

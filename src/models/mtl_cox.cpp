@@ -48,10 +48,10 @@ struct PathRecord {
   std::vector<double> coefficients;  ///< per original unit, and on the root only
 };
 
-bool path_goes_on(const PathRecord& record, const PathOptions& options, double step) {
+bool path_goes_on(const PathRecord& record, const PathOptions& options, double step, Index terms) {
   if (record.size() == 0) return true;
   const Index since_best = record.size() - 1 - record.best();
-  if (options.patience > 0 && since_best >= options.patience) return false;
+  if (options.out_of_patience(since_best, terms, 2)) return false;
   if (record.size() < options.lambdas) return true;
   return !options.lambda_ratio && since_best == 0 &&
          std::pow(step, record.size()) >= PathOptions::least_lambda_ratio;
@@ -95,7 +95,7 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
   const double step = options_.step();
   Progress progress(job.comm, job.label, options_.lambdas, static_cast<double>(record.size()));
   if (job.comm.is_root()) record.coefficients.reserve(options_.lambdas * terms * outcomes);
-  while (path_goes_on(record, options_, step)) {
+  while (path_goes_on(record, options_, step, terms)) {
     bool converged = false;
     record.lambdas.push_back(largest * std::pow(step, record.size()));
     const std::vector<double> held_out = path.advance(record.lambdas.back(), converged);
@@ -130,6 +130,9 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
 
   FitNotes notes;
   note_constant_terms(job.encoder, notes);
+  if (record.best() == 0)
+    notes.add(FitNotes::all, FitNotes::all,
+              "no term improved the validation loss, so every coefficient is zero");
   if (const Index missed = std::ranges::count(record.converged, 0); missed > 0) {
     notes.add(FitNotes::all, FitNotes::all,
               fmt::format("{} lambdas missed the tolerance; see /path/converged", missed));

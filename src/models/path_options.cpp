@@ -19,8 +19,10 @@ void PathOptions::declare(Keys& keys, const std::string& usual_ratio_help) {
       .at_least(1e-5)
       .at_most(0.1);
   keys.add("patience", patience,
-           "End the path after this many lambdas without a better validation loss; 0 solves all of it.")
-      .at_least(0);
+           "End the path after this many lambdas without a better validation loss; 0 solves all of it. "
+           "`auto` ends it early only with over 200 terms and no `lambda_ratio`.")
+      .at_least(0)
+      .unset_as("auto");
   keys.add("unpenalised", unpenalised,
            "Feature groups, features or terms that are always in the model, without a penalty.");
 }

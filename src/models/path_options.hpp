@@ -12,7 +12,14 @@ struct PathOptions {
   int lambdas = 50;
   std::optional<double> lambda_ratio;
   double tolerance = 5e-4;
-  int patience = 0;
+  std::optional<int> patience;
+
+  /// Whether to end a path so many points after its best. Unless the study says how far to go, a wide one
+  /// ends after `usual` of them: beyond that it fits noise, at tens of passes a point.
+  bool out_of_patience(Index since_best, Index terms, int usual) const {
+    const int limit = patience.value_or(terms > 200 && !lambda_ratio ? usual : 0);
+    return limit > 0 && since_best >= limit;
+  }
   std::vector<std::string> unpenalised;
 
   void declare(Keys& keys, const std::string& usual_ratio_help);

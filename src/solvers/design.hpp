@@ -25,6 +25,11 @@ class Design {
   /// Adds features to the leading ones.
   void lead_with(std::span<const Index> features);
 
+  /// One person's features, in their original order.
+  void copy_person(Index person, float* features) const {
+    for (Index j = 0; j < values_.cols(); ++j) features[order_[j]] = static_cast<float>(values_(person, j));
+  }
+
   /// X'X / n over all ranks. Collective.
   Matrix<float> covariance(const Communicator& comm) const;
   /// The features' standard deviations, [subsets, features], within subsets of the people of all ranks; 0 for

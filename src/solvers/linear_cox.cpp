@@ -11,6 +11,28 @@ LinearCox<T>::LinearCox(Design<T>& design, const RiskSets& risk_sets)
     : design_(&design), risk_sets_(&risk_sets), widest_panel_(CoxKernel<T>::widest_panel(risk_sets)) {}
 
 template <class T>
+std::vector<int> LinearCox<T>::cases_of(Index outcome) const {
+  std::vector<int> cases;
+  for (const RiskSets::Exception& e : risk_sets_->outcome(outcome).exceptions) {
+    if (e.event) cases.push_back(e.person);
+  }
+  return cases;
+}
+
+template <class T>
+Matrix<float> LinearCox<T>::follow_cases(Index outcome) {
+  const Communicator& comm = risk_sets_->comm();
+  const std::vector<int> cases = cases_of(outcome);
+  const Index count = comm.sum_of(std::ssize(cases));
+  if (count > most_cases) return {};
+  Index place = cases_before_[outcome] = comm.sum_before(std::ssize(cases));
+  Matrix<float> features = Matrix<float>::Zero(count, design_->features());
+  for (const int person : cases) design_->copy_person(person, features.row(place++).data());
+  comm.sum(features.data(), features.size());
+  return features;
+}
+
+template <class T>
 LinearLoss::Evaluation LinearCox<T>::pass(std::span<const Index> outcomes, const Matrix<double>& coefficients,
                                           Derivatives derivatives, const Inspect& inspect) {
   if (!std::ranges::equal(outcomes, outcomes_)) {
@@ -24,7 +46,8 @@ LinearLoss::Evaluation LinearCox<T>::pass(std::span<const Index> outcomes, const
     }
   }
 
-  Evaluation result{std::vector<double>(outcomes.size()), {}};
+  Evaluation result{std::vector<double>(outcomes.size()), {}, {}};
+  if (!cases_before_.empty()) result.case_shares.setZero(std::ssize(outcomes), most_cases);
   if (derivatives != Derivatives::none) result.gradient.setZero(std::ssize(outcomes), design_->features());
   for (std::size_t p = 0; p < panels_.size(); ++p) {
     const std::vector<Index>& rows = panels_[p];
@@ -37,10 +60,20 @@ LinearLoss::Evaluation LinearCox<T>::pass(std::span<const Index> outcomes, const
     }
     if (derivatives == Derivatives::none) continue;
     kernel.gradient(scores_.data());
+    for (Index lane = 0; lane < std::ssize(rows); ++lane) {
+      const auto followed = cases_before_.find(outcomes[rows[lane]]);
+      if (followed == cases_before_.end()) continue;
+      Index place = followed->second;
+      for (const int person : cases_of(followed->first)) {
+        const double expected = 1 + scores_[person * kernel.width() + lane] / risk_sets_->weight(person);
+        result.case_shares(rows[lane], place++) = static_cast<float>(std::clamp(expected, 1e-7, 0.999));
+      }
+    }
     design_->project(scores_.data(), kernel.width(), rows, derivatives == Derivatives::leading,
                      result.gradient);
   }
   risk_sets_->comm().sum(result.gradient.data(), result.gradient.size());
+  risk_sets_->comm().sum(result.case_shares.data(), result.case_shares.size());
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "solvers/design.hpp"
 #include "solvers/linear_loss.hpp"
@@ -23,6 +24,7 @@ class LinearCox : public LinearLoss {
     return static_cast<double>(risk_sets_->outcome(outcome).events);
   }
   void lead_with(std::span<const Index> features) override { design_->lead_with(features); }
+  Matrix<float> follow_cases(Index outcome) override;
 
   /// The same with every derivative, and each outcome's Hessian. For T = double.
   Evaluation evaluate(std::span<const Index> outcomes, const Matrix<double>& coefficients,
@@ -45,6 +47,8 @@ class LinearCox : public LinearLoss {
   Evaluation pass(std::span<const Index> outcomes, const Matrix<double>& coefficients,
                   Derivatives derivatives, const Inspect& inspect);
 
+  std::vector<int> cases_of(Index outcome) const;
+
   Design<T>* design_;
   const RiskSets* risk_sets_;
   Index widest_panel_;
@@ -53,6 +57,8 @@ class LinearCox : public LinearLoss {
   std::vector<std::vector<Index>> panels_;
   std::vector<CoxKernel<T>> kernels_;
   Vector<T> scores_;
+  /// For each followed outcome, how many of its cases the earlier ranks have.
+  std::map<Index, Index> cases_before_;
 };
 
 }  // namespace pansurv

@@ -52,7 +52,7 @@ LinearLoss::Evaluation LinearLikelihood<T>::pass(std::span<const Index> outcomes
                                                  const Inspect& inspect) {
   const Timed timed(Activity::loss);
   const Index count = std::ssize(outcomes);
-  Evaluation result{std::vector<double>(count), Matrix<double>::Zero(count, design_->features())};
+  Evaluation result{std::vector<double>(count), Matrix<double>::Zero(count, design_->features()), {}};
   // One buffer serves every loss, since only one is evaluated at a time.
   static thread_local Vector<T> scores;
   for_blocks(count, 128 / sizeof(T), [&](Range panel) {

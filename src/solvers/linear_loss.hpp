@@ -13,9 +13,13 @@ class LinearLoss {
  public:
   enum class Derivatives { none, leading, all };
 
+  static constexpr Index most_cases = 128;
+
   struct Evaluation {
     std::vector<double> loss;
     Matrix<double> gradient;  ///< a row for each outcome; zero where it was not asked for
+    /// With a gradient: for the cases that follow_cases gave, their expected events, which are below 1.
+    Matrix<float> case_shares;
   };
 
   virtual ~LinearLoss() = default;
@@ -27,6 +31,9 @@ class LinearLoss {
   virtual double curvature(Index outcome) const = 0;
   /// Announces features that may have coefficients from now on. Until the first call, all may.
   virtual void lead_with(std::span<const Index> features) = 0;
+  /// The features of an outcome's cases on all ranks, if the loss can report their shares from now on.
+  /// Collective.
+  virtual Matrix<float> follow_cases(Index /*outcome*/) { return {}; }
 };
 
 }  // namespace pansurv

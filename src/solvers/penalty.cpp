@@ -150,20 +150,26 @@ std::unique_ptr<Penalty> PenaltyShape::at(const Communicator& comm, double lambd
 // Accelerated proximal gradient, restarted whenever the momentum points uphill.
 Matrix<double> Penalty::minimise_model(const Matrix<double>& start, const Matrix<double>& gradient,
                                        const SecantHessian& hessian, const Vector<double>& damping,
-                                       double tolerance) {
-  constexpr int most_iterations = 1000;
+                                       const Curve& curve, double tolerance) {
+  constexpr int most_iterations = 400;
   Vector<double> steepness = damping.cwiseProduct(hessian.steepness());
   start_from(start);
-  // The model's gradient is linear, so one product gives it at both the iterate and the point ahead.
+  const auto slope_at = [&](const Matrix<double>& where, Matrix<float> bent) -> Matrix<double> {
+    curve((where - start).cast<float>(), bent);
+    return gradient + bent.cast<double>();
+  };
+  // The Hessian's part of the gradient is linear, so one product gives it at the iterate and at the point
+  // ahead.
   Matrix<double> point = start;
-  Matrix<double> slope = gradient;
+  Matrix<float> bent = Matrix<float>::Zero(start.rows(), start.cols());
   Matrix<double> ahead = point;
-  Matrix<double> slope_ahead = slope;
+  Matrix<double> slope_ahead = gradient;
   double momentum = 1;
   for (int iteration = 0; iteration < most_iterations; ++iteration) {
     Matrix<double> next = shrink(steepness.asDiagonal() * ahead - slope_ahead, steepness);
-    Matrix<double> next_slope =
-        gradient + damping.asDiagonal() * hessian.times((next - start).cast<float>()).cast<double>();
+    Matrix<float> next_bent = hessian.times((next - start).cast<float>());
+    next_bent.array().colwise() *= damping.array().cast<float>();
+    const Matrix<double> next_slope = slope_at(next, next_bent);
 
     // The last entry is for the restart test; the others are the features' squared KKT residuals.
     Eigen::RowVectorXd sums = Eigen::RowVectorXd::Zero(start.cols() + 1);
@@ -172,7 +178,8 @@ Matrix<double> Penalty::minimise_model(const Matrix<double>& start, const Matrix
       const auto bend = next_slope.row(k) - slope_ahead.row(k);
       sums.head(start.cols()) += (bend - steepness[k] * step).cwiseAbs2();
       sums[start.cols()] -= steepness[k] * step.dot(next.row(k) - point.row(k));
-      if (step.dot(bend) > steepness[k] * step.squaredNorm()) steepness[k] *= 1.5;
+      const double met = step.dot(bend) / step.squaredNorm();
+      if (met > steepness[k]) steepness[k] = std::min(4 * steepness[k], 1.5 * met);
     }
     comm_.sum(sums.data(), sums.size());
     if (!(sums.head(start.cols()).array() > std::pow(tolerance * lambda_, 2)).any()) return next;
@@ -181,9 +188,9 @@ Matrix<double> Penalty::minimise_model(const Matrix<double>& start, const Matrix
     const double next_momentum = (1 + std::sqrt(1 + 4 * momentum * momentum)) / 2;
     const double reach = (momentum - 1) / next_momentum;
     ahead = next + reach * (next - point);
-    slope_ahead = next_slope + reach * (next_slope - slope);
+    slope_ahead = slope_at(ahead, next_bent + static_cast<float>(reach) * (next_bent - bent));
     point.swap(next);
-    slope.swap(next_slope);
+    bent.swap(next_bent);
     momentum = next_momentum;
   }
   return point;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/arrays.hpp"
 #include "parallel/communicator.hpp"
 #include "solvers/secant_hessian.hpp"
@@ -22,11 +24,13 @@ class Penalty {
   virtual Vector<double> changes(const Vector<double>& of_loss, const Matrix<double>& start,
                                  const Matrix<double>& end) const = 0;
 
-  /// Minimises gradient . d + damping/2 d' H d + penalty(start + d) until its own KKT residual is about
-  /// `tolerance`, and returns start + d. This costs no pass over the data.
+  /// Adds the gradient of a convex term of the model at some steps to the slopes.
+  using Curve = std::function<void(const Matrix<float>& steps, Matrix<float>& slopes)>;
+  /// Minimises gradient . d + damping/2 d' H d + curve(d) + penalty(start + d) until its own KKT residual is
+  /// about `tolerance`, and returns start + d. This costs no pass over the data.
   Matrix<double> minimise_model(const Matrix<double>& start, const Matrix<double>& gradient,
                                 const SecantHessian& hessian, const Vector<double>& damping,
-                                double tolerance);
+                                const Curve& curve, double tolerance);
 
  protected:
   Penalty(Communicator comm, double lambda) : comm_(std::move(comm)), lambda_(lambda) {}

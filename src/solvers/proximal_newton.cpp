@@ -40,6 +40,7 @@ ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::
              return weighted_loss(point, gradient);
            }),
       hessian_(weighted_curvatures(loss, task_weights_, mine_)),
+      case_terms_(loss, std::ssize(task_weights_), mine_, covariance.rows()),
       features_(covariance.rows()),
       coefficients_(Matrix<double>::Zero(mine_.size(), covariance.rows())),
       damping_(Vector<double>::Ones(mine_.size())) {
@@ -49,6 +50,7 @@ ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::
   loss.lead_with(working_);
   weighted_loss(coefficients_, gradient_);
   losses_ = trial_losses_;
+  shares_ = trial_shares_;
   if (!working_.empty()) fit_unpenalised();
   const Eigen::RowVectorXd pressures = shape_.at(comm, 1, features_)->pressures(gradient_);
   last_lambda_ = largest_lambda_ = largest_of((shape_.factors.array() > 0).select(pressures, 0.0));
@@ -97,6 +99,7 @@ double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<
   ++passes_;
   gradient.setZero(mine_.size(), points.cols());
   trial_losses_.setZero(mine_.size());
+  trial_shares_.setZero(mine_.size(), at.case_shares.cols());
   double total = 0;
   for (Index j = 0; j < std::ssize(outcomes); ++j) {
     const Index k = outcomes[j];
@@ -104,6 +107,7 @@ double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<
     if (k < mine_.begin || k >= mine_.end) continue;
     gradient.row(k - mine_.begin) = task_weights_[k] * at.gradient.row(j);
     trial_losses_[k - mine_.begin] = task_weights_[k] * at.loss[j];
+    if (at.case_shares.size() > 0) trial_shares_.row(k - mine_.begin) = at.case_shares.row(j);
   }
   return total;
 }
@@ -156,6 +160,7 @@ void ProximalNewton::admit(const Eigen::RowVectorXd& sizes, double threshold) {
 
 void ProximalNewton::update_working_set() {
   loss_->lead_with(working_);
+  case_terms_.set_features(working_);
   hessian_.set_covariance((*covariance_)(working_, working_));
 }
 
@@ -165,7 +170,11 @@ void ProximalNewton::step(double lambda, double residual) {
   const Matrix<double> slope = columns_of(gradient_, working_);
   hessian_.prepare();
   const double accuracy = std::max(0.02 * residual, 0.4 * tao_.tolerance());
-  const Matrix<double> end = penalty->minimise_model(start, slope, hessian_, damping_, accuracy);
+  const Vector<double> weights = Vector<double>::Map(task_weights_.data() + mine_.begin, mine_.size());
+  const auto curve = [&](const Matrix<float>& steps, Matrix<float>& slopes) {
+    case_terms_.add_slopes(shares_, weights, steps, slopes);
+  };
+  const Matrix<double> end = penalty->minimise_model(start, slope, hessian_, damping_, curve, accuracy);
   Matrix<double> trial = coefficients_;
   trial(Eigen::seqN(0, trial.rows()), working_) = end;
 
@@ -174,7 +183,11 @@ void ProximalNewton::step(double lambda, double residual) {
   Matrix<double> gradient;
   const double value = tao_.evaluate(trial, gradient);
   if (std::isfinite(value)) {
-    hessian_.learn((end - start).cast<float>(), (columns_of(gradient, working_) - slope).cast<float>());
+    // The Hessian learns only what the cases do not explain.
+    const Matrix<float> moved = (end - start).cast<float>();
+    Matrix<float> explained = Matrix<float>::Zero(moved.rows(), moved.cols());
+    curve(moved, explained);
+    hessian_.learn(moved, (columns_of(gradient, working_) - slope).cast<float>() - explained);
   }
 
   // Scores in float blur the loss by about this share of it.
@@ -189,6 +202,7 @@ void ProximalNewton::step(double lambda, double residual) {
     coefficients_.row(k) = trial.row(k);
     gradient_.row(k) = gradient.row(k);
     losses_[k] = trial_losses_[k];
+    shares_.row(k) = trial_shares_.row(k);
   }
   comm_.sum(verdicts);
   whole_gradient_ = (verdicts[0] == 0 || was_whole) && (verdicts[1] == 0 || whole_gradient_);
@@ -202,6 +216,7 @@ Archive ProximalNewton::state() {
   state.put("scalars", std::vector{last_lambda_, whole_gradient_ ? 1.0 : 0.0});
   state.put_matrix("losses", all_rows<double>(losses_));
   state.put_matrix("damping", all_rows<double>(damping_));
+  state.put_matrix("shares", all_rows(shares_));
   state.put_scalar("passes", passes_);
   int count = 0;
   for (const SecantHessian::Secant& secant : hessian_.secants()) {
@@ -223,6 +238,7 @@ void ProximalNewton::restore(const Archive& state) {
   whole_gradient_ = scalars[1] != 0;
   losses_ = my_rows("losses", 0.0);
   damping_ = my_rows("damping", 0.0);
+  shares_ = my_rows("shares", 0.0F);
   passes_ = state.scalar<Index>("passes");
   hessian_.secants().clear();
   for (int count = 0; state.has(fmt::format("step/{}", count)); ++count) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/case_terms.hpp"
 #include "solvers/linear_loss.hpp"
 #include "solvers/penalty.hpp"
 #include "solvers/tao_shell.hpp"
@@ -52,6 +53,7 @@ class ProximalNewton {
   Range mine_;
   TaoShell tao_;
   SecantHessian hessian_;
+  CaseTerms case_terms_;
 
   std::vector<Index> features_;  ///< all of them
   std::vector<Index> working_;
@@ -60,6 +62,8 @@ class ProximalNewton {
   bool whole_gradient_ = true;   ///< or only the working set's
   Vector<double> losses_;        ///< weighted, at coefficients_
   Vector<double> trial_losses_;  ///< the same at the point evaluated last
+  Matrix<float> shares_;         ///< Evaluation::case_shares, at coefficients_
+  Matrix<float> trial_shares_;
   Vector<double> damping_;
   double largest_lambda_ = 0;
   double last_lambda_ = 0;

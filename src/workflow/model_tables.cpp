@@ -68,7 +68,8 @@ void add_notes(const Workspace& workspace, const Hdf5File& file, const std::stri
     say(workspace.world, "  and {} more notes on model {} in tables/fit_notes.csv", count - printed, model);
 }
 
-void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split,
+                       SummaryTable& table) {
   constexpr double z_95 = 1.959963984540054;
   const auto outcomes = file.read<std::string>("outcomes");
   const auto terms = file.read<std::string>("features");
@@ -76,7 +77,12 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTa
   const auto read_or_nan = [&](const std::string& name, std::size_t size) {
     return file.has(name) ? file.read<double>(name) : std::vector<double>(size, not_a_number);
   };
-  const auto errors = read_or_nan("standard_errors", coefficients.size());
+  // Where people come in clusters, only the model's `cluster` key or refits give honest errors.
+  const bool ignores_clusters =
+      clustered_split && file.read<std::string>("keys").at(0).find("\ncluster = ") == std::string::npos;
+  const bool from_refits = ignores_clusters && file.has("refits") && file.has("standard_errors");
+  const auto errors =
+      read_or_nan(from_refits ? "refits/standard_errors" : "standard_errors", coefficients.size());
   const auto resampled = read_or_nan("refits/interval", 2 * coefficients.size());
   const auto events = file.read<Index>("training/events");
   const auto person_years = file.read<double>("training/person_years");
@@ -91,6 +97,8 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, SummaryTa
       const double error = errors[cell];
       if (note.empty() && std::isnan(error) && std::isnan(resampled[2 * cell]))
         note = "penalised: set refits for an interval";
+      if (note.empty() && ignores_clusters && std::isnan(resampled[2 * cell]))
+        note = "takes people as independent: set the model's cluster, or refits";
       // Without a standard error, the interval is the bootstrap refits'.
       const bool wald = !std::isnan(error) || std::isnan(estimate);
       table.add_row({model, outcomes[k], terms[term], std::exp(estimate),
@@ -150,6 +158,7 @@ void write_model_tables(const Workspace& workspace) {
     SummaryTable selection({"model", "term", "selected_share", "refits"});
     const Index offered =
         std::ssize(workspace.split.training(Split::no_fold)) + std::ssize(workspace.split.validation());
+    const bool clustered = !read_options<SplitOptions>(workspace.study.file.single("split")).cluster.empty();
     for (const ModelSpec& spec : workspace.study.models) {
       const Hdf5File file = Hdf5File::open(workspace.model_path(spec.name()));
       const Index training = file.read<Index>("training/participants").at(0);
@@ -157,7 +166,7 @@ void write_model_tables(const Workspace& workspace) {
       models.add_row({spec.name(), spec.options().type, file.shape("features").at(0),
                       file.shape("outcomes").at(0), training, validation, offered - training - validation});
       if (!spec.model().traits().own_outputs) add_notes(workspace, file, spec.name(), notes);
-      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), ratios);
+      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), clustered, ratios);
       if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), proportional);
       if (file.has("search")) add_trials(file, spec.name(), trials);
       if (file.has("refits")) add_selection(file, spec.name(), selection);
