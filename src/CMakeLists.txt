@@ -3,7 +3,7 @@ set(HDF5_PREFER_PARALLEL ON)
 find_package(MPI REQUIRED COMPONENTS C CXX)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options iostreams)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(Eigen3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -25,7 +25,7 @@ target_include_directories(pansurv_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_include_directories(pansurv_settings SYSTEM INTERFACE
   ${DNNL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(pansurv_settings INTERFACE
-  MPI::MPI_CXX OpenMP::OpenMP_CXX HDF5::HDF5 Boost::program_options Boost::iostreams
+  MPI::MPI_CXX OpenMP::OpenMP_CXX HDF5::HDF5 Boost::program_options
   Eigen3::Eigen fmt::fmt PkgConfig::PETSC ${DNNL_LIBRARY})
 # NaN marks missing values, so -ffast-math is out; these two flags let loops vectorise without it.
 target_compile_options(pansurv_settings INTERFACE
@@ -36,10 +36,6 @@ target_compile_options(pansurv_settings INTERFACE
 if(CMAKE_UNITY_BUILD)
   # GCC takes the included sources for headers, and warns of their file-local types.
   target_compile_options(pansurv_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-endif()
-if(fmt_VERSION VERSION_GREATER_EQUAL 11)
-  # Newer versions otherwise leave fmt::format out of fmt/core.h.
-  target_compile_definitions(pansurv_settings INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
 
 # Each folder is one library, and may use only the folders before it.

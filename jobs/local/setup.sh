@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 packages=(g++ make cmake pkg-config libopenmpi-dev openmpi-bin libpetsc-real-dev libhdf5-openmpi-dev
-  libeigen3-dev libdnnl-dev libxgboost-dev libboost-program-options-dev libboost-iostreams-dev libfmt-dev libfast-float-dev
+  libeigen3-dev libdnnl-dev libxgboost-dev libboost-program-options-dev libfmt-dev libfast-float-dev
   libxxhash-dev zlib1g-dev)
 tests=OFF
 if [[ ${1:-} == --tests ]]; then

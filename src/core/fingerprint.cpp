@@ -1,6 +1,6 @@
 #include "core/fingerprint.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 // Inlined, so that it is compiled for this CPU's vector width.
 #define XXH_INLINE_ALL

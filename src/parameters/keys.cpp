@@ -120,7 +120,8 @@ class KeyValues {
         bad_input("{}: '{}' is neither yes nor no", where, word);
       }
     } else {
-      value = static_cast<T>(parse_number(key, word, where, std::numeric_limits<T>::max()));
+      value =
+          static_cast<T>(parse_number(key, word, where, static_cast<double>(std::numeric_limits<T>::max())));
     }
   }
 

@@ -221,8 +221,7 @@ class NeighbourImputer : public Imputer {
     for (const Index donor : contenders) values.push_back(donors_(donor, column));
     std::ranges::sort(values);
     if (layout_.is_category(column))
-      return std::ranges::max(values, {},
-                              [&](float level) { return std::ranges::equal_range(values, level).size(); });
+      return std::ranges::max(values, {}, [&](float level) { return std::ranges::count(values, level); });
     double sum = 0;
     for (const float value : values) sum += value;
     return static_cast<float>(sum / static_cast<double>(values.size()));

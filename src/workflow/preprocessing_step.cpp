@@ -40,7 +40,7 @@ std::filesystem::path transforms_path(const Communicator& comm, const Workspace&
                                   .add(workspace.study.seed())
                                   .add(workspace.split.fingerprint());
   const std::string owner = group + "-" + version.text();
-  const std::filesystem::path path =
+  std::filesystem::path path =
       workspace.work_path(owner, Fingerprint().add(people.training).add(people.validation));
   comm.on_root([&] {
     std::error_code ignored;
