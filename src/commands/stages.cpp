@@ -25,8 +25,13 @@ void name_other_models(const Workspace& workspace) {
   workspace.world.on_root([&] {
     for (const auto& entry : std::filesystem::directory_iterator(workspace.output() / "models")) {
       const std::filesystem::path& path = entry.path();
-      if (path.extension() != ".h5" || std::ranges::count(workspace.study.models, path.stem().string(), &ModelSpec::name) > 0) continue;
-      say(workspace.world, "  note: {} and its predictions are from an earlier study; `predict` applies it until you delete it", path.string());
+      if (path.extension() != ".h5" ||
+          std::ranges::count(workspace.study.models, path.stem().string(), &ModelSpec::name) > 0)
+        continue;
+      say(workspace.world,
+          "  note: {} and its predictions are from an earlier study; `predict` applies it until you delete "
+          "it",
+          path.string());
     }
   });
 }

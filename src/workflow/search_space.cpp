@@ -116,7 +116,8 @@ SearchSpace::SearchSpace(const Section& section, const ModelSpec& model, std::ui
       continue;
     }
     const std::string where = section.where(setting.key);
-    const std::set<std::string> fixed{"type", "outcomes", "where", "missing", "min_cases", "replicates", "refits"};
+    const std::set<std::string> fixed{"type",      "outcomes",   "where", "missing",
+                                      "min_cases", "replicates", "refits"};
     const bool complete_cases = model.options().missing == ModelOptions::Missing::drop;
     if (fixed.contains(setting.key) || (setting.key == "features" && complete_cases)) {
       bad_input(
