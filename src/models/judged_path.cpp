@@ -71,12 +71,12 @@ void JudgedPath::reweigh(const std::vector<double>& factors) {
   std::erase_if(open_, [&](Index k) { return factors[k] == 0; });
 }
 
-std::vector<double> JudgedPath::advance(double lambda, bool& converged) {
-  converged = solver().solve(lambda);
+std::vector<double> JudgedPath::advance(double lambda, bool& converged, int most_steps) {
+  converged = solver().solve(lambda, most_steps);
   std::vector<double> held_out(job_->outcomes.size());
   for (std::size_t fold = 0; fold < judges_.size(); ++fold) {
     ProximalNewton& judged = solvers_.size() > 1 ? solvers_[fold + 1] : solver();
-    if (solvers_.size() > 1) judged.solve(lambda);
+    if (solvers_.size() > 1) judged.solve(lambda, most_steps);
     judges_[fold]->lead_with(designs_->training.leading());
     const Matrix<double> all = judged.coefficients();
     const std::vector<double> losses =

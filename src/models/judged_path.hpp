@@ -42,7 +42,8 @@ class JudgedPath {
   /// As in ProximalNewton, for every path.
   void reweigh(const std::vector<double>& factors);
   /// Solves at this lambda, and returns each outcome's loss among the people held out; 0 if it has no weight.
-  std::vector<double> advance(double lambda, bool& converged);
+  std::vector<double> advance(double lambda, bool& converged,
+                              int most_steps = std::numeric_limits<int>::max());
   /// Of the training people; NaN for an outcome that cannot be fitted.
   std::vector<double> log_likelihoods(const Matrix<double>& coefficients);
 

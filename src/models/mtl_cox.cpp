@@ -97,10 +97,22 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
   if (job.comm.is_root()) record.coefficients.reserve(options_.lambdas * terms * outcomes);
   while (path_goes_on(record, options_, step, terms)) {
     bool converged = false;
-    record.lambdas.push_back(largest * std::pow(step, record.size()));
-    const std::vector<double> held_out = path.advance(record.lambdas.back(), converged);
-    record.held_out.push_back(
-        std::inner_product(held_out.begin(), held_out.end(), task_weights.begin(), 0.0));
+    const double lambda = largest * std::pow(step, record.size());
+    const auto advance = [&](int most_steps) {
+      const std::vector<double> losses = path.advance(lambda, converged, most_steps);
+      return std::inner_product(losses.begin(), losses.end(), task_weights.begin(), 0.0);
+    };
+    // A wide path gives up at a point that is slow to solve and already worse than the best.
+    constexpr int first_look = 4;
+    constexpr int unlimited = std::numeric_limits<int>::max();
+    const bool may_give_up = options_.ends_itself(terms) && record.size() > 0;
+    double held_out = advance(may_give_up ? first_look : unlimited);
+    if (may_give_up && !converged) {
+      if (held_out > record.held_out[record.best()]) break;
+      held_out = advance(unlimited);
+    }
+    record.lambdas.push_back(lambda);
+    record.held_out.push_back(held_out);
     record.converged.push_back(converged ? 1 : 0);
     const Matrix<double> point = solution();
     if (record.best() == record.size() - 1) chosen = point;

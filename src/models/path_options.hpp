@@ -11,13 +11,14 @@ struct PathOptions {
 
   int lambdas = 50;
   std::optional<double> lambda_ratio;
-  double tolerance = 5e-4;
+  double tolerance = 8e-4;
   std::optional<int> patience;
 
+  bool ends_itself(Index terms) const { return terms > 200 && !lambda_ratio && !patience; }
   /// Whether to end a path so many points after its best. Unless the study says how far to go, a wide one
   /// ends after `usual` of them: beyond that it fits noise, at tens of passes a point.
   bool out_of_patience(Index since_best, Index terms, int usual) const {
-    const int limit = patience.value_or(terms > 200 && !lambda_ratio ? usual : 0);
+    const int limit = patience.value_or(ends_itself(terms) ? usual : 0);
     return limit > 0 && since_best >= limit;
   }
   std::vector<std::string> unpenalised;

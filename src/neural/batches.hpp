@@ -27,8 +27,8 @@ class Batches {
   Batches(const Communicator& comm, Index people, Range mine, Index batch_size, std::uint64_t seed);
 
   Index steps() const { return steps_; }
-  /// No batch has more rows on this rank.
-  Index capacity() const { return std::max<Index>(1, runs_.size()); }
+  /// No batch has more rows on this rank. bf16 products take rows in pairs.
+  Index capacity() const { return round_up(std::max<Index>(1, runs_.size()), 2); }
   /// Collective.
   std::vector<Batch> deal(int epoch) const;
 

@@ -1,16 +1,37 @@
 #include "parallel/runtime.hpp"
 
 #include <hdf5.h>
+#include <malloc.h>
 #include <omp.h>
 #include <petscsys.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 
+#include "core/memory.hpp"
 #include "parallel/communicator.hpp"
 
 namespace pansurv {
+
+namespace {
+
+/// Layers, weights and solvers' temporaries are a few megabytes each. Kept in the heap, and that on huge
+/// pages, they cost no page faults when they come and go, and far fewer TLB misses. Untouched, the heap takes
+/// no memory.
+void prepare_heap() {
+  constexpr int largest_in_heap = 32 << 20;
+  std::array<void*, 12> blocks{};
+  mallopt(M_MMAP_THRESHOLD, largest_in_heap);
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>(blocks.size()) * largest_in_heap);
+  for (void*& block : blocks) block = std::malloc(largest_in_heap / 2);
+  const auto span = static_cast<char*>(blocks.back()) - static_cast<char*>(blocks.front());
+  if (span > 0) prefer_huge_pages(blocks.front(), span);
+  std::ranges::for_each(blocks, std::free);
+}
+
+}  // namespace
 
 Runtime::Runtime(int& argc, char**& argv) {
   // Shared file pointers are never used, and their semaphores outlive a killed run and hang the next one.
@@ -43,6 +64,7 @@ Runtime::Runtime(int& argc, char**& argv) {
   PetscOptionsSetValue(nullptr, "-options_left", "0");
   PetscInitialize(&argc, &argv, nullptr, nullptr);
   omp_set_num_threads(threads);
+  prepare_heap();
 }
 
 Runtime::~Runtime() {

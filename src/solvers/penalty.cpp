@@ -151,7 +151,8 @@ std::unique_ptr<Penalty> PenaltyShape::at(const Communicator& comm, double lambd
 Matrix<double> Penalty::minimise_model(const Matrix<double>& start, const Matrix<double>& gradient,
                                        const SecantHessian& hessian, const Vector<double>& damping,
                                        const Curve& curve, double tolerance) {
-  constexpr int most_iterations = 400;
+  // With many features, these iterations soon cost more than the passes over the data that they save.
+  const int most_iterations = start.cols() > 500 ? 40 : 400;
   Vector<double> steepness = damping.cwiseProduct(hessian.steepness());
   start_from(start);
   const auto slope_at = [&](const Matrix<double>& where, Matrix<float> bent) -> Matrix<double> {

@@ -43,6 +43,7 @@ ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::
       case_terms_(loss, std::ssize(task_weights_), mine_, covariance.rows()),
       features_(covariance.rows()),
       coefficients_(Matrix<double>::Zero(mine_.size(), covariance.rows())),
+      drift_(coefficients_),
       damping_(Vector<double>::Ones(mine_.size())) {
   std::iota(features_.begin(), features_.end(), 0);
   std::ranges::copy_if(features_, std::back_inserter(working_),
@@ -75,6 +76,7 @@ void ProximalNewton::reweigh(const std::vector<double>& factors) {
   gradient_.array().colwise() *= mine.array();
   losses_.array() *= mine.array();
   coefficients_.array().colwise() *= (mine.array() > 0).cast<double>();
+  drift_.array().colwise() *= mine.array();
   hessian_.rescale((mine.array() > 0).select(mine, 1.0).cast<float>());
   last_lambda_ = 0;
 }
@@ -112,16 +114,17 @@ double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<
   return total;
 }
 
-bool ProximalNewton::solve(double lambda) {
+bool ProximalNewton::solve(double lambda, int most_steps) {
   const Timed timed(Activity::optimiser);
-  return tao_.solve([&] { iterate(lambda); });
+  return tao_.solve([&] { iterate(lambda, most_steps); });
 }
 
-void ProximalNewton::iterate(double lambda) {
+void ProximalNewton::iterate(double lambda, int most_steps) {
+  const bool is_new = lambda != last_lambda_;
   const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, features_);
   // The strong rule: a feature's gradient seldom grows faster than lambda falls.
   admit(penalty->pressures(gradient_), 2 * lambda - std::max(lambda, std::exchange(last_lambda_, lambda)));
-  while (true) {
+  for (int steps = 0;;) {
     const Eigen::RowVectorXd violations = penalty->violations(coefficients_, gradient_);
     const double residual = largest_of(whole_gradient_ ? violations : violations(working_));
     if (!whole_gradient_ && residual <= tao_.tolerance()) {
@@ -131,9 +134,9 @@ void ProximalNewton::iterate(double lambda) {
       continue;
     }
     const double loss = comm_.sum_of(losses_.sum());
-    if (!tao_.report(loss + penalty->value(coefficients_), residual)) return;
+    if (!tao_.report(loss + penalty->value(coefficients_), residual) || steps == most_steps) return;
     if (whole_gradient_) admit(violations, tao_.tolerance());
-    step(lambda, residual);
+    step(lambda, residual, steps++ == 0 && is_new);
   }
 }
 
@@ -164,17 +167,20 @@ void ProximalNewton::update_working_set() {
   hessian_.set_covariance((*covariance_)(working_, working_));
 }
 
-void ProximalNewton::step(double lambda, double residual) {
+void ProximalNewton::step(double lambda, double residual, bool is_first) {
   const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, working_);
   const Matrix<double> start = columns_of(coefficients_, working_);
   const Matrix<double> slope = columns_of(gradient_, working_);
   hessian_.prepare();
-  const double accuracy = std::max(0.02 * residual, 0.4 * tao_.tolerance());
+  const double accuracy = std::max((is_first ? 0.002 : 0.02) * residual, 0.3 * tao_.tolerance());
   const Vector<double> weights = Vector<double>::Map(task_weights_.data() + mine_.begin, mine_.size());
   const auto curve = [&](const Matrix<float>& steps, Matrix<float>& slopes) {
     case_terms_.add_slopes(shares_, weights, steps, slopes);
   };
-  const Matrix<double> end = penalty->minimise_model(start, slope, hessian_, damping_, curve, accuracy);
+  // Along a smooth path each first step misses by nearly what the last one did, so allowing for that often
+  // saves the second.
+  const Matrix<double> aim = is_first ? slope + columns_of(drift_, working_) : slope;
+  const Matrix<double> end = penalty->minimise_model(start, aim, hessian_, damping_, curve, accuracy);
   Matrix<double> trial = coefficients_;
   trial(Eigen::seqN(0, trial.rows()), working_) = end;
 
@@ -187,7 +193,10 @@ void ProximalNewton::step(double lambda, double residual) {
     const Matrix<float> moved = (end - start).cast<float>();
     Matrix<float> explained = Matrix<float>::Zero(moved.rows(), moved.cols());
     curve(moved, explained);
-    hessian_.learn(moved, (columns_of(gradient, working_) - slope).cast<float>() - explained);
+    const Matrix<float> change = (columns_of(gradient, working_) - slope).cast<float>() - explained;
+    if (is_first)
+      drift_(Eigen::seqN(0, drift_.rows()), working_) = (change - hessian_.times(moved)).cast<double>();
+    hessian_.learn(moved, change);
   }
 
   // Scores in float blur the loss by about this share of it.
@@ -198,7 +207,10 @@ void ProximalNewton::step(double lambda, double residual) {
     const bool accepted = changes[k] <= 0;
     ++verdicts[accepted ? 1 : 0];
     damping_[k] = accepted ? std::max(1.0, damping_[k] / 2) : 3 * damping_[k];
-    if (!accepted) continue;
+    if (!accepted) {
+      drift_.row(k).setZero();
+      continue;
+    }
     coefficients_.row(k) = trial.row(k);
     gradient_.row(k) = gradient.row(k);
     losses_[k] = trial_losses_[k];
@@ -217,6 +229,7 @@ Archive ProximalNewton::state() {
   state.put_matrix("losses", all_rows<double>(losses_));
   state.put_matrix("damping", all_rows<double>(damping_));
   state.put_matrix("shares", all_rows(shares_));
+  state.put_matrix("drift", all_rows(drift_));
   state.put_scalar("passes", passes_);
   int count = 0;
   for (const SecantHessian::Secant& secant : hessian_.secants()) {
@@ -239,6 +252,7 @@ void ProximalNewton::restore(const Archive& state) {
   losses_ = my_rows("losses", 0.0);
   damping_ = my_rows("damping", 0.0);
   shares_ = my_rows("shares", 0.0F);
+  drift_ = my_rows("drift", 0.0);
   passes_ = state.scalar<Index>("passes");
   hessian_.secants().clear();
   for (int count = 0; state.has(fmt::format("step/{}", count)); ++count) {

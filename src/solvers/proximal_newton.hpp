@@ -20,8 +20,8 @@ class ProximalNewton {
 
   /// The smallest lambda at which that start is the solution.
   double largest_lambda() const { return largest_lambda_; }
-  /// Returns whether it converged.
-  bool solve(double lambda);
+  /// Returns whether it converged. Called again with the same lambda, it goes on.
+  bool solve(double lambda, int most_steps = std::numeric_limits<int>::max());
   /// [outcomes, features], on every rank.
   Matrix<double> coefficients() const { return all_rows(coefficients_); }
   /// Of the weighted loss, likewise.
@@ -39,10 +39,10 @@ class ProximalNewton {
   template <class T>
   Matrix<T> all_rows(const Matrix<T>& mine) const;
   double weighted_loss(const Matrix<double>& coefficients, Matrix<double>& gradient);
-  void iterate(double lambda);
+  void iterate(double lambda, int most_steps);
   void admit(const Eigen::RowVectorXd& sizes, double threshold);
   void update_working_set();
-  void step(double lambda, double residual);
+  void step(double lambda, double residual, bool is_first);
   void fit_unpenalised();
 
   Communicator comm_;
@@ -64,6 +64,8 @@ class ProximalNewton {
   Vector<double> trial_losses_;  ///< the same at the point evaluated last
   Matrix<float> shares_;         ///< Evaluation::case_shares, at coefficients_
   Matrix<float> trial_shares_;
+  /// By how much the local model missed the gradient over the first step at the last lambda.
+  Matrix<double> drift_;
   Vector<double> damping_;
   double largest_lambda_ = 0;
   double last_lambda_ = 0;

@@ -54,7 +54,9 @@ JobPlan::JobPlan(const Communicator& world, const Study& study, const CohortOutl
       terms * spec.model().traits().bytes_per_term + 1.3 * static_cast<double>(outcomes) + 250;
   const double bytes = per_person * static_cast<double>(outline.people);
   const bool whole = spec.model().traits().whole_on_each_rank;
-  groups = choose_groups(world, study.parallel.groups.value_or(0), jobs, whole ? 0 : bytes);
+  // Every group that takes a part of a fit prepares that fit's data anew, which pays only over several parts.
+  const Index shareable = whole || study.parallel.groups ? jobs : fits * divide_up(std::ssize(parts), 4);
+  groups = choose_groups(world, study.parallel.groups.value_or(0), shareable, whole ? 0 : bytes);
   constexpr double libraries_and_panels = 250e6;
   bytes_per_rank = (whole ? bytes : bytes * groups / world.size()) + libraries_and_panels;
 }

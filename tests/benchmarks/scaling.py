@@ -1,8 +1,12 @@
 """How time and memory grow with ranks, threads, groups, participants and diseases; and the full-size studies."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 from against_peers import PUBLISHED
-from bench import CORES, NARROW, UKB, pansurv, require, simulated
+from bench import CORES, HERE, NARROW, SCRATCH, UKB, pansurv, require, simulated
 
 MODELS = {
     "cox": "type = cox",
@@ -51,7 +55,7 @@ def groups():
 def oversubscribed():
     models = "".join(f"[model.{name}]\n{keys}\n" for name, keys in MODELS.items())
     study = (
-        f"cohort = {simulated('tiny', 5000, 'features = 12')}\n[time]\nscale = age\n{models}precision = fp32"
+        f"cohort = {simulated('tiny', 5000, 'features = 10')}\n[time]\nscale = age\n{models}precision = fp32"
     )
     runs = [pansurv("fit", f"many-{count}", study, ranks=count) for count in (1, 16)]
     for name, limit in (("cox", 1e-9), ("mtl_cox", 1e-2), ("deepsurv", 1e-3)):
@@ -100,6 +104,17 @@ def diseases():
     tenfold("1,000 diseases against 100", *cohorts)
 
 
+def small_study():
+    tables = SCRATCH / "nafld"
+    tables.mkdir(parents=True, exist_ok=True)
+    export = 'library(survival); write.csv(nafld1, "nafld1.csv"); write.csv(nafld3, "nafld3.csv")'
+    subprocess.run([Path(sys.executable).with_name("Rscript"), "-e", export], cwd=tables, check=True)
+    study = (HERE.parents[1] / "input" / "nafld.ini").read_text().replace("= nafld", "= nafld/nafld")
+    study = study[study.index("[participants]") :]
+    cox = pansurv("run", "small", study[: study.index("[model.mtl_cox]")])
+    print(f"NAFLD from its tables: cox {cox.seconds:.2f} s (wanted under 2 s); four models {pansurv('run', 'small', study).seconds:.2f} s")
+
+
 def full_deepsurv():
     study = f"cohort = {simulated('ukb', 500_000, UKB)}\n[time]\nscale = age\n[evaluate]\nbootstrap = 1000\n"
     run = pansurv(
@@ -139,5 +154,5 @@ def proteomics_mtl_cox():
     large_linear("50,000 x 3,000 x 1,560, mtl_cox", proteomics(), "type = mtl_cox")
 
 
-BENCHMARKS = [ranks, groups, oversubscribed, bf16, diseases]
+BENCHMARKS = [ranks, groups, oversubscribed, bf16, diseases, small_study]
 FULL_SIZE = [participants, full_deepsurv, full_cox, full_mtl_cox, proteomics_cox, proteomics_mtl_cox]

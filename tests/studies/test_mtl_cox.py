@@ -96,5 +96,5 @@ def test_a_wide_path_over_rare_diseases_ends_soon_after_its_best_point(tmp_path)
     study = "[simulate]\nparticipants = 4000\nfeatures = 220\ndiseases = 15\nrarest = 0.001\n[model.m]\ntype = mtl_cox"
     model = run_study(tmp_path, study, ranks=2)[0] / "models" / "m.h5"
     points = len(read(model, "path/lambda"))
-    assert points == read(model, "path/chosen") + 3 < 50
+    assert 5 < points <= read(model, "path/chosen") + 3 < 50
     assert read(model, "path/converged").all() and read(model, "path/passes") < 5 * points

@@ -145,7 +145,7 @@ def test_a_diverging_trial_is_recorded_and_the_rest_go_on(tmp_path):
 
 def test_many_outcomes_are_fitted_as_separate_jobs(tmp_path):
     study = "[simulate]\nparticipants = 2000\nfeatures = 4\ndiseases = 140\nrarest = 0.03\n[model.m]\ntype = cox\n"
-    whole, done = run_study(tmp_path, study, ranks=2)
+    whole, done = run_study(tmp_path, study, "--parallel.groups=2", ranks=2)
     assert "2 of 2 jobs to do, in 2 group(s)" in done.stdout
     alone, _ = run_study(tmp_path, study + "outcomes = disease_003 disease_133", output="alone")
     assert_allclose(
