@@ -112,7 +112,9 @@ def small_study():
     study = (HERE.parents[1] / "input" / "nafld.ini").read_text().replace("= nafld", "= nafld/nafld")
     study = study[study.index("[participants]") :]
     cox = pansurv("run", "small", study[: study.index("[model.mtl_cox]")])
-    print(f"NAFLD from its tables: cox {cox.seconds:.2f} s (wanted under 2 s); four models {pansurv('run', 'small', study).seconds:.2f} s")
+    print(
+        f"NAFLD from its tables: cox {cox.seconds:.2f} s (wanted under 2 s); four models {pansurv('run', 'small', study).seconds:.2f} s"
+    )
 
 
 def full_deepsurv():
