@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <string_view>
 
 #include "core/memory.hpp"
 #include "parallel/communicator.hpp"
@@ -31,6 +32,13 @@ void prepare_heap() {
   std::ranges::for_each(blocks, std::free);
 }
 
+/// Whether mpirun has put every rank on this node.
+bool launched_on_one_node() {
+  const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
+  const char* here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  return all != nullptr && here != nullptr && std::string_view(all) == here;
+}
+
 }  // namespace
 
 Runtime::Runtime(int& argc, char**& argv) {
@@ -40,6 +48,8 @@ Runtime::Runtime(int& argc, char**& argv) {
   setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
   // Run without a launcher, Open MPI would start a daemon that nothing here needs.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  // One node needs only shared memory, and probing for networks is half of a small study's time.
+  if (launched_on_one_node()) setenv("OMPI_MCA_pml", "ob1", 0);
   // A file-size limit then shows as a failed write, like a full disk.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 

@@ -80,7 +80,8 @@ struct TaoShell::Petsc {
 TaoShell::TaoShell(const Communicator& comm, Index local_rows, Index columns, double tolerance,
                    Objective objective)
     : petsc_(std::make_unique<Petsc>()) {
-  constexpr PetscInt most_iterations = 300;
+  // The end of a path over diseases with a handful of cases can take several hundred.
+  constexpr PetscInt most_iterations = 3000;
   Petsc& p = *petsc_;
   p.rows = local_rows;
   p.columns = columns;

@@ -3,9 +3,11 @@
 import numpy as np
 from bench import CORES, NARROW, SCRATCH, UKB, compare, dense, for_r, pansurv, peer, require, simulated
 
+PLAIN_ADAM = "step_sizes = weight\nshrinkage = 0\nweight_decay = 0\naveraging = 0"
 PUBLISHED = {
-    "deepsurv": "hidden = 300 300 300 300 300 300\nbatch_norm = yes\nactivation = selu\nbatch = 1024\nstep_sizes = weight",
-    "fcnn": "hidden = 200 200 200 200\nactivation = relu\nbatch = 1024\nlabel = ever\nstep_sizes = weight",
+    "deepsurv": "hidden = 300 300 300 300 300 300\nbatch_norm = yes\nactivation = selu\nbatch = 1024\n"
+    + PLAIN_ADAM,
+    "fcnn": "hidden = 200 200 200 200\nactivation = relu\nbatch = 1024\nlabel = ever\n" + PLAIN_ADAM,
 }
 
 
