@@ -6,11 +6,13 @@
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/runtime.hpp"
+#include "workflow/analysis.hpp"
 #include "workflow/cohort_step.hpp"
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/predict_step.hpp"
 #include "workflow/preprocessing_step.hpp"
 #include "workflow/search.hpp"
+#include "workflow/selection.hpp"
 
 namespace pansurv {
 namespace {
@@ -24,11 +26,23 @@ Index folds_of(const Study& study, const CohortOutline& outline) {
 
 }  // namespace
 
+std::vector<Index> check_against_cohort(const Study& study, const CohortOutline& outline) {
+  std::vector<Index> order = fitting_order(study, outline);
+  for (const ModelSpec& spec : study.models) Coverage{study, outline, spec};
+  for (const Analysis& analysis : *study.analyses) {
+    if (analysis.check != nullptr) analysis.check(study, outline);
+  }
+  return order;
+}
+
 void check_study(const Communicator& world, const Study& study) {
   const bool predicts = applies_stored_models(study);
   const CohortOutline outline =
       planned_cohort(world, predicts ? with_stored_models(world, study) : study, !predicts);
-  if (!predicts) check_preprocessing(world, study, outline);
+  if (!predicts) {
+    check_preprocessing(world, study, outline);
+    world.agree([&] { check_against_cohort(study, outline); });
+  }
   const Index features =
       std::ranges::count_if(outline.columns, [](const Column& c) { return !c.group.empty(); });
   std::string report =
@@ -44,14 +58,13 @@ void check_study(const Communicator& world, const Study& study) {
           describe_bytes(plan.bytes_per_rank));
     };
     if (const SearchSpace* search = study.search_of(spec)) {
-      for (const ModelSpec& trial : search->trials()) trial.columns_in(outline);
       Index trials = std::ssize(search->trials());
       for (std::size_t round = 1; round <= search_rounds(*search).size(); ++round) {
         add_round(fmt::format("search round {}", round), trials * std::max<Index>(1, folds));
         trials = divide_up(trials, search->options().halving);
       }
     }
-    add_round("fit", (folds + 1) * spec.replicates());
+    add_round("fit", (folds + 1) * ModelInputs(study, outline, spec).replicates());
     if (spec.options().refits > 0) add_round("refits", spec.options().refits);
     if (spec.model().traits().own_outputs) continue;
     report += fmt::format(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "commands/analyses.hpp"
 #include "commands/check.hpp"
 #include "commands/stages.hpp"
 #include "core/text.hpp"
@@ -27,6 +28,7 @@ const std::vector<Command>& commands() {
       {"import", "turns the study's tables into cohort.h5", run_import},
       {"fit", "fits the models, then scores the held-out participants", run_fit},
       {"evaluate", "measures the models on the held-out participants", run_evaluate},
+      {"explain", "attributes the models' scores to features, and looks for risk factors", run_explain},
       {"predict", "applies the models in predict.models to everyone in this study's tables", run_predict},
   };
   return all;
@@ -74,7 +76,7 @@ void dispatch(const Communicator& world, const std::vector<std::string>& argumen
         words[2]);
   }
   std::optional<Study> study;
-  world.agree([&] { study.emplace(StudyFile::read(words[1], overrides)); });
+  world.agree([&] { study.emplace(StudyFile::read(words[1], overrides), analyses()); });
   command->run(world, study.value());
 }
 
@@ -95,7 +97,7 @@ std::optional<std::string> answer_without_study(const std::vector<std::string>& 
   const auto given = [&](std::string_view word) { return std::ranges::count(arguments, word) > 0; };
   if (given("--help") || given("-h") || arguments == std::vector<std::string>{"help"}) return usage();
   if (given("--version")) return describe_build() + '\n' + library_versions() + '\n';
-  if (arguments == std::vector<std::string>{"parameters"}) return parameter_reference();
+  if (arguments == std::vector<std::string>{"parameters"}) return parameter_reference(analyses());
   return std::nullopt;
 }
 

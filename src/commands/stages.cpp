@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "commands/check.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/stop.hpp"
 #include "storage/draft.hpp"
+#include "workflow/analysis.hpp"
 #include "workflow/cohort_step.hpp"
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/model_step.hpp"
@@ -13,12 +15,13 @@
 #include "workflow/prediction_step.hpp"
 #include "workflow/preprocessing_step.hpp"
 #include "workflow/risk/risk_step.hpp"
+#include "workflow/stacking/outputs_step.hpp"
 #include "workflow/time_report.hpp"
 
 namespace pansurv {
 namespace {
 
-enum class Stage { cohort, fit, evaluate };
+enum class Stage { cohort, fit, evaluate, explain, all };
 
 /// They are the user's to delete, but should not pass for this study's.
 void name_other_models(const Workspace& workspace) {
@@ -36,25 +39,35 @@ void name_other_models(const Workspace& workspace) {
   });
 }
 
-void run_model_stages(const Workspace& workspace, Stage last) {
-  const Study& study = workspace.study;
-  // A misspelt group in the last model should not wait for the first to be fitted.
-  for (const ModelSpec& spec : study.models) {
-    spec.columns_in(workspace.cohort.outline());
-    spec.outcomes_in(workspace.cohort.outline());
-  }
+bool has_analyses(const Study& study) {
+  return std::ranges::any_of(*study.analyses,
+                             [&](const Analysis& analysis) { return study.file.has(analysis.section.kind); });
+}
+
+void fit_models(const Workspace& workspace, const std::vector<Index>& order, bool evaluates) {
   note_if_death_cannot_compete(workspace);
-  std::vector<Fingerprint> predictions;
-  predictions.reserve(study.models.size());
-  for (const ModelSpec& spec : study.models) {
+  std::vector<Fingerprint> predictions(order.size());
+  for (const Index place : order) {
+    const ModelSpec& spec = workspace.study.models[place];
     const Fingerprint model = update_risk(workspace, spec, update_model(workspace, spec));
-    predictions.push_back(update_predictions(workspace, spec, model));
+    predictions[place] = update_predictions(workspace, spec, model);
   }
   name_other_models(workspace);
   write_preprocessing_tables(workspace);
   write_model_tables(workspace);
   write_risk_tables(workspace);
-  if (last >= Stage::evaluate) update_evaluation(workspace, predictions);
+  if (evaluates) update_evaluation(workspace, predictions);
+}
+
+void run_model_stages(const Workspace& workspace, Stage last) {
+  // A misspelt group in the last model should not wait for the first to be fitted.
+  std::vector<Index> order;
+  workspace.world.agree([&] { order = check_against_cohort(workspace.study, workspace.cohort.outline()); });
+  if (!order.empty()) fit_models(workspace, order, last == Stage::evaluate || last == Stage::all);
+  for (const Analysis& analysis : *workspace.study.analyses) {
+    if (last == Stage::all || last == (analysis.explains ? Stage::explain : Stage::evaluate))
+      analysis.run(workspace);
+  }
 }
 
 /// Does `work` with the output folder to itself, and reports the time.
@@ -69,7 +82,7 @@ void in_output_folder(const Communicator& world, const Study& study, const std::
 }
 
 void run_stages(const Communicator& world, const Study& study, Stage last) {
-  if (last > Stage::cohort && study.models.empty()) {
+  if (last > Stage::cohort && study.models.empty() && (last == Stage::fit || !has_analyses(study))) {
     bad_input("{}: the study has no model; add a [model.NAME] section", study.file.path().string());
   }
   in_output_folder(world, study, [&] {
@@ -85,6 +98,7 @@ void apply_stored_models(const Communicator& world, const Study& written, bool e
     std::vector<Fingerprint> predictions;
     predictions.reserve(study.models.size());
     for (const ModelSpec& spec : study.models) {
+      update_inputs(workspace, spec);
       predictions.push_back(update_predictions(workspace, spec, applied_fingerprint(workspace, spec)));
       say(world, "model {}: predictions for {} participants", spec.name(), workspace.cohort.people());
     }
@@ -112,11 +126,13 @@ void run_evaluate(const Communicator& world, const Study& study) {
   run_stages(world, study, Stage::evaluate);
 }
 
+void run_explain(const Communicator& world, const Study& study) { run_stages(world, study, Stage::explain); }
+
 void run_predict(const Communicator& world, const Study& study) { apply_stored_models(world, study, false); }
 
 void run_study(const Communicator& world, const Study& study) {
   if (applies_stored_models(study)) return apply_stored_models(world, study, true);
-  run_stages(world, study, study.models.empty() ? Stage::cohort : Stage::evaluate);
+  run_stages(world, study, study.models.empty() && !has_analyses(study) ? Stage::cohort : Stage::all);
 }
 
 }  // namespace pansurv

@@ -10,6 +10,7 @@ void run_simulate(const Communicator& world, const Study& study);
 void run_import(const Communicator& world, const Study& study);
 void run_fit(const Communicator& world, const Study& study);
 void run_evaluate(const Communicator& world, const Study& study);
+void run_explain(const Communicator& world, const Study& study);
 void run_predict(const Communicator& world, const Study& study);
 void run_study(const Communicator& world, const Study& study);
 

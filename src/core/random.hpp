@@ -18,6 +18,10 @@ enum class Purpose : std::uint32_t {
   search = 9,
   replicate = 10,
   preprocessing = 11,
+  cross_fit = 12,
+  attribution = 13,
+  hidden_cells = 14,
+  discovery = 15,
 };
 
 /// A counter-based (Philox) stream, keyed by what it is for and never by rank or order of arrival.

@@ -106,6 +106,9 @@ struct ModelTraits {
   bool refits = false;
   /// Its coefficients are log ratios: of hazards, or of whatever the dataset "ratio" names.
   bool hazard_ratios = false;
+  /// It marks the terms that it selects in the dataset "selected", [terms, outcomes]. Coefficients need no
+  /// marks.
+  bool selects = false;
   /// Its scores are log hazard ratios. Any other's are calibrated by a Cox fit before they give absolute
   /// risks.
   bool log_hazard_scores = false;

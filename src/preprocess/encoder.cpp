@@ -52,6 +52,19 @@ Encoder::Encoder(const Archive& state, const ColumnSource& source)
     features_ = std::make_shared<FormulaColumns>(state.under("formula"), *bound_);
 }
 
+Encoder Encoder::with_terms(std::span<const Index> terms) const {
+  Encoder narrow = *this;
+  const auto keep = [&](auto& values) {
+    for (std::size_t t = 0; t < terms.size(); ++t) std::swap(values[t], values[terms[t]]);
+    values.resize(std::max<std::size_t>(1, terms.size()));
+  };
+  keep(narrow.names_);
+  keep(narrow.term_columns_);
+  for (auto* values : {&narrow.fills_, &narrow.levels_, &narrow.means_, &narrow.deviations_}) keep(*values);
+  if (terms.empty()) narrow.deviations_ = {0};
+  return narrow;
+}
+
 const Column& Encoder::column_of(Index term) const { return features_->columns()[term_columns_[term]]; }
 
 std::vector<Index> Encoder::unseen_levels() const {
@@ -65,18 +78,28 @@ void Encoder::encode(std::span<const Index> rows,
   const Index count = terms();
   std::vector<double> scales(count);
   for (Index j = 0; j < count; ++j) scales[j] = deviations_[j] > 0 ? 1 / deviations_[j] : 0;
+  std::vector<Index> read;
+  std::vector<Index> places;
+  std::vector<Index> place_of_column(features_->columns().size(), -1);
+  for (const int column : term_columns_) {
+    if (place_of_column[column] < 0) {
+      place_of_column[column] = std::ssize(read);
+      read.push_back(column);
+    }
+    places.push_back(place_of_column[column]);
+  }
   // The leading terms are usually the columns themselves, and need no gathering.
   Index in_place = 0;
-  while (in_place < count && term_columns_[in_place] == in_place) ++in_place;
+  while (in_place < count && places[in_place] == in_place) ++in_place;
 
   Matrix<double> encoded;
-  read_in_blocks(*features_, rows, every_column(*features_), [&](Range block, const Matrix<double>& raw) {
+  read_in_blocks(*features_, rows, read, [&](Range block, const Matrix<double>& raw) {
     encoded.resize(block.size(), count);
 #pragma omp parallel for schedule(static)
     for (Index i = 0; i < block.size(); ++i) {
       double* term = encoded.row(i).data();
       std::copy_n(raw.row(i).data(), in_place, term);
-      for (Index j = in_place; j < count; ++j) term[j] = raw(i, term_columns_[j]);
+      for (Index j = in_place; j < count; ++j) term[j] = raw(i, places[j]);
 #pragma omp simd
       for (Index j = 0; j < count; ++j) {
         const double fill = fills_[j];

@@ -26,6 +26,9 @@ class Encoder {
   /// A state from fit_preprocessing runs its groups' transforms first.
   Encoder(const Archive& state, const ColumnSource& source);
 
+  /// With these terms alone, which ascend. Without any, it has one constant term.
+  Encoder with_terms(std::span<const Index> terms) const;
+
   Index terms() const { return std::ssize(names_); }
   /// `column`, `column=level` or `column=missing`.
   const std::vector<std::string>& names() const { return names_; }

@@ -174,7 +174,8 @@ Archive GroupTransform::fit(const GroupJob& job) {
 
 Archive fit_preprocessing(const Communicator& comm, const ColumnSource& source,
                           std::span<const Index> columns, std::span<const Index> rows,
-                          std::map<std::string, Archive> groups) {
+                          std::map<std::string, Archive> groups,
+                          const std::function<bool(const Column&)>& wanted) {
   if (groups.empty()) return Encoder::fit(comm, source, columns, rows);
   Archive state;
   std::vector<std::string> names;
@@ -185,8 +186,14 @@ Archive fit_preprocessing(const Communicator& comm, const ColumnSource& source,
   }
   state.put("groups/name", names);
   const TransformedColumns transformed(state, source);
-  Archive encoding =
-      Encoder::fit(comm, transformed, derived_columns(source, columns, names, transformed), rows);
+  std::vector<Index> derived = derived_columns(source, columns, names, transformed);
+  std::erase_if(derived, [&](Index j) { return !wanted(transformed.columns()[j]); });
+  if (derived.empty())
+    bad_input(
+        "after [preprocess.{}], a model has no column that its `features`, `columns` and `exclude` ask for; "
+        "tables/preprocessing.csv of a model on the whole group has their names",
+        names.front());
+  Archive encoding = Encoder::fit(comm, transformed, derived, rows);
   state.insert("derived", encoding.take("columns"));
   state.insert("", std::move(encoding));
   restore_imputed_shares(state, std::ssize(names));

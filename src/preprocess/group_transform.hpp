@@ -31,9 +31,11 @@ class GroupTransform {
 };
 
 /// The state of an Encoder for the source's `columns`, in which each of the fitted `groups` takes the place
-/// of its own. Without groups it is that of Encoder::fit. Collective.
+/// of its own, as far as `wanted` takes the columns that it makes. Without groups it is that of Encoder::fit.
+/// Collective.
 Archive fit_preprocessing(const Communicator& comm, const ColumnSource& source,
                           std::span<const Index> columns, std::span<const Index> rows,
-                          std::map<std::string, Archive> groups);
+                          std::map<std::string, Archive> groups,
+                          const std::function<bool(const Column&)>& wanted);
 
 }  // namespace pansurv

@@ -10,6 +10,7 @@
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
 #include "storage/summary_table.hpp"
+#include "workflow/analysis.hpp"
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/predict_step.hpp"
 #include "workflow/preprocessing_step.hpp"
@@ -43,12 +44,18 @@ std::vector<AnnotationRequest> annotations_of(const Study& study) {
     for (const Condition& condition : spec.conditions()) {
       requests.push_back({condition.column, comparison, spec.section().where("where")});
     }
+    for (const Condition& condition : stored ? std::vector<Condition>() : spec.training_conditions()) {
+      requests.push_back({condition.column, comparison, spec.section().where("train_where")});
+    }
     // Weights and clusters matter only to fitting.
     for (const std::string& column : stored ? spec.model().strata() : spec.model().annotations()) {
       requests.push_back({column, column == spec.model().weights_column() ? comparison : category,
                           fmt::format("{}: [{}]", spec.section().place, spec.section().title())});
     }
   };
+  for (const Analysis& analysis : *study.analyses) {
+    if (analysis.columns != nullptr) std::ranges::move(analysis.columns(study), std::back_inserter(requests));
+  }
   std::ranges::for_each(study.models, add_model);
   for (const auto& search : study.searches) std::ranges::for_each(search.second.trials(), add_model);
   return requests;

@@ -8,15 +8,20 @@
 #include "storage/result_file.hpp"
 #include "workflow/prepared_fit.hpp"
 #include "workflow/preprocessing_step.hpp"
+#include "workflow/selection.hpp"
 
 namespace pansurv {
 namespace {
 
-std::vector<Range> parts_of(const ModelSpec& spec, Index outcomes) {
-  const Index per_job = spec.model().traits().outcomes_per_job;
+std::vector<Range> parts_of(const ModelSpec& spec, const ModelInputs& inputs, Index outcomes) {
+  const Index per_job = inputs.own_terms() ? 1 : spec.model().traits().outcomes_per_job;
   std::vector<Range> parts;
   for_blocks(outcomes, per_job > 0 ? per_job : outcomes, [&](Range part) { parts.push_back(part); });
   return parts;
+}
+
+void add_column(Fingerprint& digest, const Column& column) {
+  digest.add(column.name).add(column.levels).add(column.checksum);
 }
 
 /// Appends `more` to `dataset` along the last axis.
@@ -43,12 +48,12 @@ void join_last_axis(Dataset& dataset, const Dataset& more) {
 JobPlan::JobPlan(const Communicator& world, const Study& study, const CohortOutline& outline,
                  const ModelSpec& spec, Index fits) {
   const Index outcomes = std::ssize(spec.outcomes_in(outline));
-  parts = parts_of(spec, outcomes);
+  const ModelInputs inputs(study, outline, spec);
+  parts = parts_of(spec, inputs, outcomes);
   jobs = fits * std::ssize(parts);
   double terms = 0;
-  for (const Index column : spec.columns_in(outline)) {
-    terms += std::max(1.0, static_cast<double>(outline.columns[column].levels.size()) - 1);
-  }
+  for (const Column& column : inputs.features())
+    terms += std::max(1.0, static_cast<double>(column.levels.size()) - 1);
   // Follow-up takes about 64 bytes for each record, and about 2% of the cells have one.
   const double per_person =
       terms * spec.model().traits().bytes_per_term + 1.3 * static_cast<double>(outcomes) + 250;
@@ -65,13 +70,35 @@ FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
     : workspace_(&workspace),
       spec_(&spec),
       outcomes_(spec.outcomes_in(workspace.cohort.outline())),
-      parts_(parts_of(spec, std::ssize(outcomes_))),
+      parts_(parts_of(spec, ModelInputs(workspace.study, workspace.cohort.outline(), spec),
+                      std::ssize(outcomes_))),
       common_(build_fingerprint()),
       transforms_(check_preprocessing(workspace.world, workspace.study, workspace.cohort.outline())) {
   const Cohort& cohort = workspace.cohort;
   const TimeOptions& time = workspace.study.time;
   common_.add(cohort.id_checksum()).add(cohort.demography_checksum()).add(workspace.split.fingerprint());
-  common_.add(time.scale).add(time.ties).add(spec.options().where);
+  common_.add(time.scale).add(time.ties).add(spec.options().train_where);
+  const auto add_columns_of = [&](const std::vector<Condition>& conditions) {
+    for (const Condition& condition : conditions)
+      add_column(common_,
+                 cohort.columns()[cohort.outline().column_named(condition.column, spec.section().place)]);
+  };
+  add_columns_of(spec.training_conditions());
+  const Coverage coverage(workspace.study, cohort.outline(), spec);
+  for (const ModelSpec* model : coverage.models) {
+    common_.add(model->options().where).add(model->options().required);
+    add_columns_of(model->conditions());
+  }
+  for (const std::vector<Index>& group : coverage.groups) {
+    for (const Index j : group) add_column(common_, cohort.columns()[j]);
+  }
+  const ModelInputs inputs(workspace.study, cohort.outline(), spec);
+  workspace.world.agree([&] {
+    for (const ModelSpec* earlier : inputs.earlier_models()) {
+      common_.add(earlier->name()).add(earlier->options().cross_folds).add(inputs.scorers().size());
+      common_.add(Hdf5File::open(workspace.model_path(earlier->name())).attribute("fingerprint"));
+    }
+  });
   for (const Index k : outcomes_) {
     const Outcome& outcome = cohort.outcomes()[k];
     common_.add(outcome.name).add(outcome.category).add(outcome.checksum);
@@ -80,21 +107,20 @@ FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
 
 Fingerprint FitRunner::fingerprint(const Fit& fit) const {
   const CohortOutline& outline = workspace_->cohort.outline();
-  std::vector<Index> columns = fit.spec->columns_in(outline);
+  const ModelInputs inputs(workspace_->study, outline, *fit.spec);
+  std::vector<Index> columns = inputs.columns();
   Fingerprint digest = Fingerprint(common_).add(columns.size());
   for (const Index j : columns) {
     if (const auto found = transforms_.find(outline.columns[j].group); found != transforms_.end())
       digest.add(found->second);
+    digest.add(inputs.names_group_of(outline.columns[j]));
   }
-  std::vector<std::string> annotations = fit.spec->model().annotations();
-  for (const Condition& condition : fit.spec->conditions()) annotations.push_back(condition.column);
-  for (const std::string& name : annotations)
+  for (const std::string& name : fit.spec->model().annotations())
     columns.push_back(outline.column_named(name, fit.spec->section().place));
-  for (const Index j : columns) {
-    digest.add(outline.columns[j].name).add(outline.columns[j].levels).add(outline.columns[j].checksum);
-  }
+  for (const Index j : columns) add_column(digest, outline.columns[j]);
   for (const std::filesystem::path& path : fit.spec->model().input_files())
     digest.add(file_checksum(Communicator::self(), path));
+  if (fit.cross_fold != Fit::whole) digest.add(fit.cross_fold).add(fit.spec->options().cross_folds);
   return digest.add(fit.spec->fit_settings())
       .add(fit.fold)
       .add(fit.replicate)
@@ -121,12 +147,13 @@ void FitRunner::share_transforms(const std::vector<Fit>& fits, const std::vector
     const bool holds_out = fit.is_trial || fit.spec->model().traits().stops_early;
     const Fingerprint people = Fingerprint()
                                    .add(options.features)
-                                   .add(options.where)
-                                   .add(options.missing)
+                                   .add(options.columns)
+                                   .add(options.exclude)
                                    .add(fit.fold)
+                                   .add(fit.cross_fold)
                                    .add(holds_out);
     if (done.insert(people.value()).second &&
-        std::ranges::any_of(fit.spec->columns_in(outline), is_transformed))
+        std::ranges::any_of(ModelInputs(workspace_->study, outline, *fit.spec).columns(), is_transformed))
       PreparedFit(workspace_->world, *workspace_, fit, outcomes_).preprocess();
   }
 }

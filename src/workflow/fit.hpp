@@ -7,11 +7,14 @@ namespace pansurv {
 /// One fit of a model to one set of people. It is one job, or several if the model fits outcomes separately.
 struct Fit {
   static constexpr int no_refit = -1;
+  static constexpr int whole = -1;
 
   const ModelSpec* spec = nullptr;
   int fold = Split::no_fold;
   int replicate = 0;
   int refit = no_refit;
+  /// The inner fold that a cross-fit leaves out, so that its scores there can feed another model.
+  int cross_fold = whole;
   /// A trial of a search is judged by C on validation people, and only the verdict is kept.
   bool is_trial = false;
   double budget = 1;

@@ -7,9 +7,13 @@
 namespace pansurv {
 namespace {
 
-/// The positions of the names that fit any pattern. Each pattern must fit one; an empty name fits none.
-std::vector<Index> matching(const std::vector<std::string>& patterns, const std::vector<std::string>& names,
-                            const std::string& where, std::string_view what) {
+bool fits_file_name(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
+
+}  // namespace
+
+std::vector<Index> names_matching(const std::vector<std::string>& patterns,
+                                  const std::vector<std::string>& names, const std::string& where,
+                                  std::string_view what) {
   if (patterns.empty()) bad_input("{}: name at least one {}", where, what);
   std::vector<bool> chosen(names.size());
   for (const std::string& pattern : patterns) {
@@ -30,14 +34,31 @@ std::vector<Index> matching(const std::vector<std::string>& patterns, const std:
   return positions;
 }
 
-}  // namespace
-
 void ModelOptions::declare(Keys& keys) {
   keys.add("type", type, "The kind of model: see the list in the parameter reference.").required();
-  keys.add("features", features, "The feature groups to use.");
+  keys.add("features", features,
+           "Feature groups; another model's name, for its scores or latent values; `MODEL:selected`, for the "
+           "features that it selected.");
+  keys.add("columns", columns, "Of those features, only these columns.");
+  keys.add("exclude", exclude, "Columns to leave out.");
+  keys.choice("steps", steps, {"none", "cumulative", "each", "alone", "without"},
+              "Further models named `NAME-GROUP`, from the list in `features`: the groups up to GROUP; the "
+              "first group and GROUP; GROUP alone; or all but GROUP.");
+  keys.choice("stacking", stacking, {"own", "all"},
+              "Whether a regression gives each outcome only its own score and selected features from another "
+              "model, or those of all outcomes.");
+  keys.add("cross_folds", cross_folds,
+           "If another model takes this one's scores, the folds in which they are cross-fitted.")
+      .at_least(2)
+      .at_most(100);
   keys.add("outcomes", outcomes, "The outcomes to model.");
   keys.add("where", where,
            "Comparisons, such as `age>=50`, that limit the people whom it learns from and scores.");
+  keys.add("requires", required,
+           "Limits them to people who have a value in each of these feature groups, or a score from each of "
+           "these models.");
+  keys.add("train_where", train_where,
+           "Comparisons that limit the people whom it learns from, but not those whom it scores.");
   keys.choice(
       "missing", missing, {"indicator", "drop"},
       "A missing value gets the training mean or mode and an indicator; or only complete cases are used.");
@@ -55,9 +76,7 @@ void ModelOptions::declare(Keys& keys) {
 }
 
 ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
-  const bool plain = std::ranges::all_of(
-      name(), [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
-  if (!plain || name().size() > 100) {
+  if (!std::ranges::all_of(name(), fits_file_name) || name().size() > 100) {
     bad_input("{}: a model's name becomes a file name; use up to 100 letters, digits, _ and - in [{}]",
               section_.place, section_.title());
   }
@@ -70,6 +89,7 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
   options_.type = lower_case(options_.type);
   resolved_ = keys.resolved();
   conditions_ = parse_conditions(options_.where, section_.where("where"));
+  training_conditions_ = parse_conditions(options_.train_where, section_.where("train_where"));
   if (options_.refits > 0 && !model_->traits().refits) {
     bad_input("{}: a {} model has no coefficients to resample; use replicates", section_.where("refits"),
               options_.type);
@@ -78,6 +98,7 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
   Keys own;
   model_->declare(own);
   fit_settings_.add(options_.type).add(options_.missing).add(options_.min_cases).add(own.resolved());
+  fit_settings_.add(options_.stacking).add(options_.columns).add(options_.exclude);
 }
 
 int ModelSpec::replicates() const { return model_->traits().random ? options_.replicates : 1; }
@@ -90,21 +111,40 @@ bool ModelSpec::takes_integers(const std::string& key, const std::string& where)
   return keys.named(key, where).is_integer();
 }
 
-std::vector<Index> ModelSpec::columns_in(const CohortOutline& outline) const {
-  std::vector<std::string> groups;
-  groups.reserve(outline.columns.size());
-  for (const Column& column : outline.columns) groups.push_back(column.group);
-  if (std::ranges::count(groups, "") == std::ssize(groups)) {
-    bad_input("{}: the study has no features; add a [features.NAME] section", section_.where("features"));
-  }
-  return matching(options_.features, groups, section_.where("features"), "feature group");
-}
-
 std::vector<Index> ModelSpec::outcomes_in(const CohortOutline& outline) const {
   std::vector<std::string> names;
   names.reserve(outline.outcomes.size());
   for (const Outcome& outcome : outline.outcomes) names.push_back(outcome.name);
-  return matching(options_.outcomes, names, section_.where("outcomes"), "outcome");
+  return names_matching(options_.outcomes, names, section_.where("outcomes"), "outcome");
+}
+
+std::vector<ModelSpec> steps_of(const ModelSpec& spec) {
+  using enum ModelOptions::Steps;
+  const ModelOptions::Steps steps = spec.options().steps;
+  const std::vector<std::string>& groups = spec.options().features;
+  if (steps == none) return {};
+  if (groups.size() < 2)
+    bad_input("{}: list two or more groups under `features`, in their order", spec.section().where("steps"));
+  std::vector<ModelSpec> models;
+  for (std::size_t step = 0; step < groups.size(); ++step) {
+    std::vector<std::string> taken;
+    for (std::size_t g = 0; g < groups.size(); ++g) {
+      if (steps == without ? g != step
+                           : g == step || (steps == cumulative && g < step) || (steps == each && g == 0))
+        taken.push_back('"' + groups[g] + '"');
+    }
+    if (taken.size() == groups.size()) continue;
+    Section section = spec.section();
+    std::string suffix = groups[step];
+    std::ranges::replace_if(suffix, std::not_fn(fits_file_name), '_');
+    section.name += "-" + suffix;
+    std::erase_if(section.settings, [](const Setting& setting) { return setting.key == "steps"; });
+    Setting features = *section.find("features");
+    features.value = joined(taken, " ");
+    section.set(features);
+    models.emplace_back(std::move(section));
+  }
+  return models;
 }
 
 std::string model_reference() {

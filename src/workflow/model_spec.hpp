@@ -13,11 +13,20 @@ class Model;
 /// The keys that every model has.
 struct ModelOptions {
   enum class Missing { indicator, drop };
+  enum class Stacking { own, all };
+  enum class Steps { none, cumulative, each, alone, without };
 
   std::string type;
   std::vector<std::string> features{"*"};
+  std::vector<std::string> columns;
+  std::vector<std::string> exclude;
+  Steps steps = Steps::none;
+  Stacking stacking = Stacking::own;
+  int cross_folds = 5;
   std::vector<std::string> outcomes{"*"};
   std::vector<std::string> where;
+  std::vector<std::string> required;
+  std::vector<std::string> train_where;
   Missing missing = Missing::indicator;
   int min_cases = 1;
   int replicates = 1;
@@ -36,6 +45,7 @@ class ModelSpec {
   const ModelOptions& options() const { return options_; }
   const Model& model() const { return *model_; }
   const std::vector<Condition>& conditions() const { return conditions_; }
+  const std::vector<Condition>& training_conditions() const { return training_conditions_; }
   /// 1 for a model that does not depend on the seed.
   int replicates() const;
 
@@ -46,7 +56,6 @@ class ModelSpec {
   /// Whether the key takes whole numbers. An unknown one is an error that starts with `where`.
   bool takes_integers(const std::string& key, const std::string& where) const;
 
-  std::vector<Index> columns_in(const CohortOutline& outline) const;
   std::vector<Index> outcomes_in(const CohortOutline& outline) const;
 
  private:
@@ -54,9 +63,18 @@ class ModelSpec {
   ModelOptions options_;
   std::shared_ptr<Model> model_;
   std::vector<Condition> conditions_;
+  std::vector<Condition> training_conditions_;
   std::string resolved_;
   Fingerprint fit_settings_;
 };
+
+/// The models that `steps` asks for besides this one, with the group that each adds or lacks after its name.
+std::vector<ModelSpec> steps_of(const ModelSpec& spec);
+
+/// The positions of the names that fit any pattern. Each pattern must fit one; an empty name fits none.
+std::vector<Index> names_matching(const std::vector<std::string>& patterns,
+                                  const std::vector<std::string>& names, const std::string& where,
+                                  std::string_view what);
 
 /// The reference of the common keys, and of each type's own.
 std::string model_reference();

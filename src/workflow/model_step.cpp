@@ -8,6 +8,8 @@
 #include "workflow/predictor.hpp"
 #include "workflow/refits.hpp"
 #include "workflow/search.hpp"
+#include "workflow/stacking/model_inputs.hpp"
+#include "workflow/stacking/outputs_step.hpp"
 
 namespace pansurv {
 namespace {
@@ -20,7 +22,7 @@ Fingerprint model_fingerprint(const FitRunner& runner, const ModelSpec& spec, co
 }
 
 /// Lays a finished fit out as in the model file. The first replicate's results are the fit's own; every
-/// replicate keeps its state and history.
+/// replicate keeps its state and history, and any preprocessing of its own.
 Archive as_stored(Archive result, const Fit& fit) {
   const std::string replicate = fmt::format("replicates/{}", fit.replicate);
   Archive stored;
@@ -32,6 +34,8 @@ Archive as_stored(Archive result, const Fit& fit) {
     stored.put("features", result.dataset("preprocessing/terms/name"));
     stored.put_scalar("keys", fit.spec->resolved());
     stored.insert("", std::move(result));
+  } else {
+    stored.insert(replicate + "/preprocessing", result.take("preprocessing"));
   }
   Archive placed;
   placed.insert(fit_group(fit.fold), std::move(stored));
@@ -39,17 +43,8 @@ Archive as_stored(Archive result, const Fit& fit) {
 }
 
 Archive describe_model(const Workspace& workspace, const ModelSpec& spec) {
-  std::vector<std::string> outcomes;
-  for (const Index k : spec.outcomes_in(workspace.cohort.outline()))
-    outcomes.push_back(workspace.cohort.outcomes()[k].name);
-  if (spec.model().traits().own_outputs) {
-    std::vector<Column> features;
-    for (const Index j : spec.columns_in(workspace.cohort.outline()))
-      features.push_back(workspace.cohort.columns()[j]);
-    outcomes = spec.model().output_names(features);
-  }
   Archive description;
-  description.put("outcomes", outcomes);
+  description.put("outcomes", output_names(workspace.study, workspace.cohort.outline(), spec));
   description.put_scalar("type", spec.options().type);
   description.put_scalar("time_scale",
                          std::string(name_of(spec.model().traits().scale_given(workspace.study.time.scale))));
@@ -63,6 +58,7 @@ Fingerprint update_model(const Workspace& workspace, const ModelSpec& spec) {
   const double start = seconds_elapsed();
   const std::string label = "model " + spec.name();
   const SearchSpace* search = workspace.study.search_of(spec);
+  update_inputs(workspace, spec);
   FitRunner runner(workspace, spec);
   const Fingerprint fingerprint = model_fingerprint(runner, spec, search);
   if (is_current(world, workspace.model_path(spec.name()), fingerprint)) {
@@ -73,9 +69,10 @@ Fingerprint update_model(const Workspace& workspace, const ModelSpec& spec) {
   Archive description = describe_model(workspace, spec);
   SearchResult searched = search != nullptr ? run_search(workspace, *search, runner) : SearchResult();
   description.insert("search", std::move(searched.trials));
+  const int replicates = ModelInputs(workspace.study, workspace.cohort.outline(), spec).replicates();
   std::vector<Fit> fits;
   for (int fold = Split::no_fold; fold < workspace.split.folds(); ++fold) {
-    for (int replicate = 0; replicate < spec.replicates(); ++replicate) {
+    for (int replicate = 0; replicate < replicates; ++replicate) {
       fits.push_back(
           {.spec = search != nullptr ? searched.winners[fold] : &spec, .fold = fold, .replicate = replicate});
     }

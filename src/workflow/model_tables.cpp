@@ -88,10 +88,12 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
   const auto person_years = file.read<double>("training/person_years");
   const auto imputed = file.read<double>("preprocessing/terms/imputed_share");
   const std::string measure = file.has("ratio") ? file.read<std::string>("ratio").at(0) : "hazard";
+  const auto uses = read_or_nan("uses", coefficients.size());
   const StoredNotes notes(file, "");
   for (Index k = 0; k < std::ssize(outcomes); ++k) {
     for (Index term = 0; term < std::ssize(terms); ++term) {
       const Index cell = term * std::ssize(outcomes) + k;
+      if (uses[cell] == 0) continue;
       std::string note = notes.about(k, term);
       const double estimate = note.starts_with("diverging") ? not_a_number : coefficients[cell];
       const double error = errors[cell];

@@ -124,12 +124,19 @@ std::vector<AnnotationRequest> stored_model_columns(const Study& study) {
   std::vector<AnnotationRequest> requests;
   for (const ModelSpec& spec : study.models) {
     const std::filesystem::path path = study.stored_models / (spec.name() + ".h5");
-    const Archive columns = Hdf5File::open(path).read_archive("preprocessing/columns");
+    const Hdf5File file = Hdf5File::open(path);
+    const Archive columns = file.read_archive("preprocessing/columns");
+    const auto earlier = file.has("preprocessing/inputs")
+                             ? file.read<std::string>("preprocessing/inputs/model")
+                             : std::vector<std::string>();
     const auto& names = columns.get<std::string>("name");
     for (std::size_t j = 0; j < names.size(); ++j) {
       using enum AnnotationRequest::Use;
       // The columns of a multiple-choice field come with the field, and cannot be asked for one by one.
       if (!std::isnan(choice_of_name(names[j]))) continue;
+      if (std::ranges::any_of(earlier,
+                              [&](const std::string& model) { return names[j].starts_with(model + "."); }))
+        continue;
       requests.push_back({names[j],
                           columns.get<std::uint8_t>("categorical").at(j) != 0 ? category : comparison,
                           path.string() + ": a feature of the model"});

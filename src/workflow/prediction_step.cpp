@@ -19,14 +19,13 @@ class HeldOutScorer {
       : workspace_(&workspace),
         latent_(spec.model().traits().latent),
         complete_only_(spec.options().missing == ModelOptions::Missing::drop),
-        eligible_(rows_meeting(workspace.world, workspace.cohort, workspace.split.test(), spec.conditions(),
-                               spec.section().where("where"))) {
+        eligible_(rows_covered(workspace.world, workspace, spec, workspace.split.test())) {
     workspace.world.agree([&] {
       const Hdf5File file = Hdf5File::open(workspace.model_path(spec.name()));
       outcomes_ = file.read<std::string>("outcomes");
       for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds();
            ++fold) {
-        predictors_.try_emplace(fold, file, fit_group(fold), workspace.cohort);
+        predictors_.try_emplace(fold, workspace, file, fold);
       }
     });
   }
@@ -49,7 +48,7 @@ class HeldOutScorer {
       std::ranges::copy_if(rows, std::back_inserter(taken), [&](Index row) {
         return workspace_->split.fold_of(row) == entry.first && std::ranges::binary_search(eligible_, row);
       });
-      if (complete_only_) taken = complete_rows(workspace_->cohort, taken, predictor.encoder().columns());
+      if (complete_only_) taken = predictor.complete(taken);
       const std::vector<Matrix<double>> found = predictor.score_each(taken);
       for (Index i = 0; i < std::ssize(taken); ++i) {
         const Index place = std::ranges::lower_bound(rows, taken[i]) - rows.begin();
@@ -155,8 +154,8 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   remove_stale_evaluation(workspace, spec, fingerprint);
   file.publish(workspace.provenance, fingerprint);
   if (left_out > 0)
-    say(world, "{}: {} of {} held-out participants have no score, by `where` or `missing`", label, left_out,
-        rows.size());
+    say(world, "{}: {} of {} held-out participants have no score, by `where`, `requires` or `missing`", label,
+        left_out, rows.size());
   if (unseen > 0)
     say(world, "{}: {} held-out values are of a category that training never saw, and count as missing",
         label, unseen);

@@ -5,43 +5,60 @@
 namespace pansurv {
 namespace {
 
-std::vector<Archive> stored_states(const Hdf5File& file, const std::string& group) {
-  std::vector<Archive> states;
-  const auto state = [&] { return fmt::format("{}/replicates/{}/state", group, states.size()); };
-  while (file.has(state())) states.push_back(file.read_archive(state()));
-  return states;
+std::vector<Archive> stored_replicates(const Hdf5File& file, int fold) {
+  std::vector<Archive> replicates;
+  const auto next = [&] { return fmt::format("{}/replicates/{}", fit_group(fold), replicates.size()); };
+  while (file.has(next() + "/state")) replicates.push_back(file.read_archive(next()));
+  replicates.at(0).insert("preprocessing", file.read_archive(fit_group(fold) + "/preprocessing"));
+  return replicates;
 }
 
 }  // namespace
 
-Predictor::Predictor(const Hdf5File& model_file, const std::string& group, const ColumnSource& source)
-    : Predictor(*make_model(model_file.read<std::string>("type").at(0), model_file.path().string()),
-                model_file.read_archive(group + "/preprocessing"), stored_states(model_file, group),
-                model_file.shape("outcomes").at(0), source) {}
+Predictor::Predictor(const Workspace& workspace, const Hdf5File& model_file, int fold)
+    : Predictor(workspace,
+                *make_model(model_file.read<std::string>("type").at(0), model_file.path().string()),
+                stored_replicates(model_file, fold), model_file.shape("outcomes").at(0), fold) {}
 
-Predictor::Predictor(const Model& model, const Archive& preprocessing, const std::vector<Archive>& states,
-                     Index outcomes, const ColumnSource& source)
-    : encoder_(preprocessing, source), outcomes_(outcomes) {
-  for (const Archive& state : states) scorers_.push_back(model.scorer(state));
+Predictor::Predictor(const Workspace& workspace, const Model& model, std::vector<Archive> replicates,
+                     Index outcomes, int fold)
+    : outcomes_(outcomes) {
+  for (Archive& replicate : replicates) {
+    if (replicate.has("preprocessing/terms/name")) {
+      const Archive preprocessing = replicate.take("preprocessing");
+      earlier_models_ = models_feeding(preprocessing);
+      sources_.push_back(std::make_unique<StackedColumns>(workspace, earlier_models_, fold, scorers_.size()));
+      encoders_.emplace_back(preprocessing, *sources_.back());
+    }
+    scorers_.push_back(model.scorer(replicate.take("state")));
+  }
+}
+
+Rows Predictor::complete(std::span<const Index> rows) const {
+  return complete_rows(*sources_.front(), rows, encoder().columns());
 }
 
 std::vector<Matrix<double>> Predictor::score_each(std::span<const Index> rows) {
   std::vector<Matrix<double>> scores(scorers_.size());
   for (Matrix<double>& of_replicate : scores) of_replicate.resize(std::ssize(rows), outcomes_);
-  Matrix<double> terms = Matrix<double>::Zero(Scorer::block_rows, encoder_.terms());
   Matrix<double> found;
-  Index filled = 0;
-  encoder_.encode(rows, [&](Range block, const Matrix<double>& encoded) {
-    for (Index i = block.begin; i < block.end; ++i) {
-      terms.row(filled++) = encoded.row(i - block.begin);
-      if (filled < Scorer::block_rows && i + 1 < std::ssize(rows)) continue;
-      for (std::size_t r = 0; r < scorers_.size(); ++r) {
-        scorers_[r]->score(terms, found);
-        scores[r].middleRows(i + 1 - filled, filled) = found.topRows(filled);
+  for (std::size_t e = 0; e < encoders_.size(); ++e) {
+    Matrix<double> terms = Matrix<double>::Zero(Scorer::block_rows, encoders_[e].terms());
+    Index filled = 0;
+    encoders_[e].encode(rows, [&](Range block, const Matrix<double>& encoded) {
+      for (Index i = block.begin; i < block.end; ++i) {
+        terms.row(filled++) = encoded.row(i - block.begin);
+        if (filled < Scorer::block_rows && i + 1 < std::ssize(rows)) continue;
+        for (std::size_t r = e; r < scorers_.size(); r += encoders_.size()) {
+          scorers_[r]->score(terms, found);
+          if (found.cols() != outcomes_)
+            fail("a model gave {} scores, and has names for {}", found.cols(), outcomes_);
+          scores[r].middleRows(i + 1 - filled, filled) = found.topRows(filled);
+        }
+        filled = 0;
       }
-      filled = 0;
-    }
-  });
+    });
+  }
   return scores;
 }
 

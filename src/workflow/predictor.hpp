@@ -1,21 +1,28 @@
 #pragma once
 
 #include "models/model.hpp"
-#include "workflow/model_spec.hpp"
+#include "workflow/stacking/stacked_columns.hpp"
 
 namespace pansurv {
 
-/// A stored fit, with its preprocessing and its seed replicates, applied to a source of raw columns.
+/// A stored fit, with its preprocessing and its seed replicates, applied to a workspace's people.
 class Predictor {
  public:
-  /// From the group of a model file that holds one fit: "" for the model itself, or "folds/2".
-  Predictor(const Hdf5File& model_file, const std::string& group, const ColumnSource& source);
-  Predictor(const Model& model, const Archive& preprocessing, const std::vector<Archive>& states,
-            Index outcomes, const ColumnSource& source);
+  /// The fit of a model file that left `fold` out; with Split::no_fold, the model itself. Not collective.
+  Predictor(const Workspace& workspace, const Hdf5File& model_file, int fold);
+  /// Each of `replicates` has a "state". The first has the "preprocessing", and so has any other whose
+  /// features are its own.
+  Predictor(const Workspace& workspace, const Model& model, std::vector<Archive> replicates, Index outcomes,
+            int fold);
 
   Index outcomes() const { return outcomes_; }
   Index replicates() const { return std::ssize(scorers_); }
-  const Encoder& encoder() const { return encoder_; }
+  const Encoder& encoder(Index replicate = 0) const { return encoders_[replicate % std::ssize(encoders_)]; }
+  Scorer& scorer(Index replicate) { return *scorers_[replicate]; }
+  /// The models whose outputs are among its features.
+  const std::vector<std::string>& earlier_models() const { return earlier_models_; }
+  /// Those of `rows` who have every feature. Not collective.
+  Rows complete(std::span<const Index> rows) const;
 
   /// Each replicate's scores, [rows, outcomes]. Not collective.
   std::vector<Matrix<double>> score_each(std::span<const Index> rows);
@@ -24,7 +31,9 @@ class Predictor {
   static Matrix<double> mean_of(std::vector<Matrix<double>> replicates);
 
  private:
-  Encoder encoder_;
+  std::vector<std::string> earlier_models_;
+  std::vector<std::unique_ptr<StackedColumns>> sources_;
+  std::vector<Encoder> encoders_;  ///< one for all replicates, or one for each
   Index outcomes_;
   std::vector<std::unique_ptr<Scorer>> scorers_;
 };

@@ -49,10 +49,18 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
     : group_(std::move(group)),
       workspace_(&workspace),
       fit_(&fit),
-      columns_(fit.spec->columns_in(workspace.cohort.outline())),
+      features_(workspace, *fit.spec, fit.fold, fit.replicate),
       outcomes_(outcomes) {
   const Split& split = workspace.split;
+  const auto eligible = [&](Rows rows) {
+    return complete(rows_learnt_from(group_, workspace, *fit.spec, std::move(rows)));
+  };
   Rows training = eligible(split.training(fit.fold));
+  if (fit.cross_fold != Fit::whole) {
+    std::erase_if(training, [&](Index row) {
+      return cross_fold_of(workspace, row, fit.spec->options().cross_folds) == fit.cross_fold;
+    });
+  }
   validation_ = sample_of(eligible(split.validation()), outcomes);
   if (!has_events(validation_)) {
     Rows inner;
@@ -64,7 +72,7 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
     validation_ = sample_of(inner, outcomes);
   }
   if (training.empty()) {
-    bad_input("{}: [{}] has no training participants; check the split, `where` and `missing`",
+    bad_input("{}: [{}] has no training participants; check the split, `where`, `requires` and `missing`",
               fit.spec->section().place, fit.spec->section().title());
   }
   training_ = sample_of(training, outcomes);
@@ -80,35 +88,34 @@ void PreparedFit::preprocess() {
   const auto everyone = [&] {
     Rows rows(workspace.cohort.people());
     std::iota(rows.begin(), rows.end(), 0);
-    return eligible(std::move(rows));
+    return complete(rows_covered(group_, workspace, *fit_->spec, std::move(rows)));
   };
   preprocessing_ =
-      preprocessing_of(group_, workspace, columns_,
+      preprocessing_of(group_, workspace, features_,
                        {group_.gather_all(training_.rows), group_.gather_all(validation_.rows), everyone});
   fit_->spec->model().adapt_terms(
-      {group_, label(), Encoder(preprocessing_, workspace.cohort).features(), training_.rows},
+      {group_, label(), Encoder(preprocessing_, features_.source()).features(), training_.rows},
       preprocessing_);
-  encoder_.emplace(preprocessing_, workspace.cohort);
+  encoder_.emplace(preprocessing_, features_.source());
 }
 
 std::string PreparedFit::label() const {
   std::string text = "model " + fit_->spec->name();
   if (fit_->is_trial) text += ", a trial";
   if (fit_->fold != Split::no_fold) text += fmt::format(", fold {}", fit_->fold + 1);
-  if (!fit_->is_trial && fit_->spec->replicates() > 1)
+  if (fit_->cross_fold != Fit::whole) text += fmt::format(", cross-fit {}", fit_->cross_fold + 1);
+  if (!fit_->is_trial && features_.inputs().replicates() > 1)
     text += fmt::format(", replicate {}", fit_->replicate + 1);
   if (fit_->refit != Fit::no_refit) text += fmt::format(", refit {}", fit_->refit + 1);
   return text;
 }
 
-Rows PreparedFit::eligible(Rows rows) const {
-  const ModelSpec& spec = *fit_->spec;
-  rows = rows_meeting(group_, workspace_->cohort, std::move(rows), spec.conditions(),
-                      spec.section().where("where"));
-  if (spec.options().missing != ModelOptions::Missing::drop) return rows;
-  Rows complete;
-  group_.agree([&] { complete = complete_rows(workspace_->cohort, share_of(group_, rows), columns_); });
-  return group_.gather_all(complete);
+Rows PreparedFit::complete(Rows rows) const {
+  if (fit_->spec->options().missing != ModelOptions::Missing::drop) return rows;
+  Rows mine;
+  group_.agree(
+      [&] { mine = complete_rows(features_.source(), share_of(group_, rows), features_.columns()); });
+  return group_.gather_all(mine);
 }
 
 Sample PreparedFit::sample_of(const Rows& rows, const std::vector<Index>& outcomes) const {
@@ -134,16 +141,23 @@ void PreparedFit::set_aside_rare_outcomes() {
   close_outcomes(validation_.follow_up, rare);
 }
 
-Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
-  if (!encoder_) preprocess();
-  if (counts_.empty()) set_aside_rare_outcomes();
+Archive PreparedFit::fit_outcomes(Range part, Checkpoint& checkpoint) {
   const Study& study = workspace_->study;
+  const Encoder& all_terms = encoder_.value();
+  std::vector<Index> own_terms;
+  std::optional<Encoder> narrow;
+  if (features_.inputs().own_terms()) {
+    own_terms = features_.own_terms(preprocessing_, all_terms,
+                                    workspace_->cohort.outcomes()[outcomes_[part.begin]].name);
+    narrow = all_terms.with_terms(own_terms);
+    kept_by_model_.reset();
+  }
   const FitJob job{.comm = group_,
                    .label = label(),
                    .seed = Random(study.seed(), Purpose::replicate, fit_->replicate).bits(),
                    .time = study.time,
                    .cohort = workspace_->cohort,
-                   .encoder = *encoder_,
+                   .encoder = narrow ? *narrow : all_terms,
                    .training = training_,
                    .validation = validation_,
                    .outcomes = part,
@@ -151,9 +165,17 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
                    .checkpoint = checkpoint,
                    .prepared = kept_by_model_,
                    .cohort_outcomes = outcomes_};
+  Archive result = fit_->spec->model().fit(job);
+  if (narrow) widen_to_all_terms(result, own_terms, all_terms.terms(), part.begin);
+  return result;
+}
+
+Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
+  if (!encoder_) preprocess();
+  if (counts_.empty()) set_aside_rare_outcomes();
   Archive result;
   try {
-    result = fit_->spec->model().fit(job);
+    result = fit_outcomes(part, checkpoint);
   } catch (const Diverged& failure) {
     if (!fit_->is_trial) throw;
     result.put("c_index", std::vector<double>(part.size(), not_a_number));
@@ -166,8 +188,9 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
     if (group_.is_root()) kept.put("coefficients", result.dataset("coefficients"));
     return kept;
   }
-  // It can be large, and is the same in all of a fit's jobs and replicates.
-  if (part.begin == 0 && fit_->replicate == 0) result.insert("preprocessing", preprocessing_);
+  // It can be large, and is the same in all of a fit's jobs and, as a rule, its replicates.
+  if (part.begin == 0 && (fit_->replicate == 0 || features_.inputs().replicates_differ_in_features()))
+    result.insert("preprocessing", preprocessing_);
   result.insert("training", describe_training(part));
   return result;
 }
@@ -201,8 +224,10 @@ Archive PreparedFit::judge(const Archive& result, Range part) const {
   }
   Matrix<double> scores;
   group_.agree([&] {
-    scores = Predictor(fit_->spec->model(), preprocessing_, {result.under("state")}, part.size(),
-                       workspace_->cohort)
+    std::vector<Archive> fitted(1);
+    fitted[0].insert("preprocessing", preprocessing_);
+    fitted[0].insert("state", result.under("state"));
+    scores = Predictor(*workspace_, fit_->spec->model(), std::move(fitted), part.size(), fit_->fold)
                  .score(validation_.rows);
   });
   const TimeScale scale = fit_->spec->model().traits().scale_given(workspace_->study.time.scale);

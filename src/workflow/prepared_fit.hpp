@@ -2,6 +2,7 @@
 
 #include "models/model.hpp"
 #include "workflow/fit.hpp"
+#include "workflow/stacking/fit_features.hpp"
 
 namespace pansurv {
 
@@ -22,7 +23,8 @@ class PreparedFit {
 
  private:
   std::string label() const;
-  Rows eligible(Rows rows) const;
+  Rows complete(Rows rows) const;
+  Archive fit_outcomes(Range part, Checkpoint& checkpoint);
   Sample sample_of(const Rows& rows, const std::vector<Index>& outcomes) const;
   bool has_events(const Sample& sample) const;
   void set_aside_rare_outcomes();
@@ -32,7 +34,7 @@ class PreparedFit {
   Communicator group_;
   const Workspace* workspace_;
   const Fit* fit_;
-  std::vector<Index> columns_;
+  FitFeatures features_;
   std::vector<Index> outcomes_;
   Sample training_;
   Sample validation_;

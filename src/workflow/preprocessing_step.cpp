@@ -124,15 +124,20 @@ std::map<std::string, Fingerprint> check_preprocessing(const Communicator& comm,
   return fingerprints;
 }
 
-Archive preprocessing_of(const Communicator& comm, const Workspace& workspace,
-                         const std::vector<Index>& columns, const FitPeople& people) {
-  const Cohort& cohort = workspace.cohort;
+Archive preprocessing_of(const Communicator& comm, const Workspace& workspace, const FitFeatures& features,
+                         const FitPeople& people) {
+  const ColumnSource& source = features.source();
   std::map<std::string, Archive> groups;
   for (const Section& section : workspace.study.file.all("preprocess")) {
-    if (std::ranges::any_of(columns, [&](Index j) { return cohort.columns()[j].group == section.name; }))
+    if (std::ranges::any_of(features.columns(),
+                            [&](Index j) { return source.columns()[j].group == section.name; }))
       groups[section.name] = transforms_of(comm, workspace, section, people);
   }
-  return fit_preprocessing(comm, cohort, columns, share_of(comm, people.training), std::move(groups));
+  Archive state =
+      fit_preprocessing(comm, source, features.columns(), share_of(comm, people.training), std::move(groups),
+                        [&](const Column& column) { return features.has(column); });
+  comm.agree([&] { features.record_inputs(state); });
+  return state;
 }
 
 void write_preprocessing_tables(const Workspace& workspace) {

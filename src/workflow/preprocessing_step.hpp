@@ -1,7 +1,7 @@
 #pragma once
 
 #include "import/importer.hpp"
-#include "workflow/workspace.hpp"
+#include "workflow/stacking/fit_features.hpp"
 
 namespace pansurv {
 
@@ -22,10 +22,10 @@ struct FitPeople {
   std::function<Rows()> scored;
 };
 
-/// The state of the Encoder for these columns. Each group's transforms are kept under work/, for every fit of
-/// any model to the same people; two groups of ranks must not be the first to ask at once. Collective.
-Archive preprocessing_of(const Communicator& comm, const Workspace& workspace,
-                         const std::vector<Index>& columns, const FitPeople& people);
+/// The state of the Encoder for these features. Each group's transforms are kept under work/, for every fit
+/// of any model to the same people; two groups of ranks must not be the first to ask at once. Collective.
+Archive preprocessing_of(const Communicator& comm, const Workspace& workspace, const FitFeatures& features,
+                         const FitPeople& people);
 
 /// tables/preprocessing.csv and tables/imputation.csv. Collective.
 void write_preprocessing_tables(const Workspace& workspace);

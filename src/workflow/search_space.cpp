@@ -116,10 +116,13 @@ SearchSpace::SearchSpace(const Section& section, const ModelSpec& model, std::ui
       continue;
     }
     const std::string where = section.where(setting.key);
-    const std::set<std::string> fixed{"type",      "outcomes",   "where", "missing",
-                                      "min_cases", "replicates", "refits"};
+    const std::set<std::string> fixed{"type",        "outcomes",   "where",    "missing",
+                                      "min_cases",   "replicates", "refits",   "requires",
+                                      "train_where", "steps",      "stacking", "cross_folds"};
     const bool complete_cases = model.options().missing == ModelOptions::Missing::drop;
-    if (fixed.contains(setting.key) || (setting.key == "features" && complete_cases)) {
+    const bool of_features =
+        setting.key == "features" || setting.key == "columns" || setting.key == "exclude";
+    if (fixed.contains(setting.key) || (of_features && complete_cases)) {
       bad_input(
           "{}: trials must be judged on the same people and outcomes, so this key cannot be searched; "
           "write a model for each value",

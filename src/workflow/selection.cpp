@@ -3,6 +3,10 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "core/random.hpp"
+#include "core/text.hpp"
+#include "preprocess/encoder.hpp"
+
 namespace pansurv {
 
 Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
@@ -23,6 +27,62 @@ Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
     });
   }
   return rows;
+}
+
+Coverage::Coverage(const Study& study, const CohortOutline& outline, const ModelSpec& spec) : models{&spec} {
+  for (std::size_t m = 0; m < models.size(); ++m) {
+    for (const std::string& name : models[m]->options().required) {
+      std::vector<Index> columns;
+      std::vector<std::string> known;
+      for (Index j = 0; j < std::ssize(outline.columns); ++j) {
+        const std::string& group = outline.columns[j].group;
+        if (group.empty()) continue;
+        if (lower_case(group) == lower_case(name)) columns.push_back(j);
+        if (known.empty() || known.back() != group) known.push_back(group);
+      }
+      const ModelSpec* model = study.model_named(name);
+      if (!columns.empty()) {
+        groups.push_back(std::move(columns));
+      } else if (model == nullptr || model->name() == models[m]->name()) {
+        bad_input("{}: this study has no feature group or model called '{}'; {}",
+                  models[m]->section().where("requires"), name, suggest_nearest(name, known));
+      } else if (std::ranges::count(models, model) == 0) {
+        models.push_back(model);
+      }
+    }
+  }
+}
+
+Rows rows_covered(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec, Rows rows) {
+  const Cohort& cohort = workspace.cohort;
+  const Coverage coverage(workspace.study, cohort.outline(), spec);
+  for (const ModelSpec* model : coverage.models)
+    rows = rows_meeting(comm, cohort, std::move(rows), model->conditions(), model->section().where("where"));
+  for (const std::vector<Index>& columns : coverage.groups) {
+    const std::span<const Index> mine = share_of(comm, rows);
+    Rows measured;
+    comm.agree([&] {
+      read_in_blocks(cohort, mine, columns, [&](Range block, const Matrix<double>& raw) {
+        for (Index i = 0; i < block.size(); ++i) {
+          if (!raw.row(i).array().isNaN().all()) measured.push_back(mine[block.begin + i]);
+        }
+      });
+    });
+    rows = comm.gather_all(measured);
+  }
+  return rows;
+}
+
+Rows rows_learnt_from(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec,
+                      Rows rows) {
+  return rows_covered(comm, workspace, spec,
+                      rows_meeting(comm, workspace.cohort, std::move(rows), spec.training_conditions(),
+                                   spec.section().where("train_where")));
+}
+
+int cross_fold_of(const Workspace& workspace, Index row, int folds) {
+  return static_cast<int>(
+      Random(workspace.study.seed(), Purpose::cross_fit, workspace.split.key_of(row)).below(folds));
 }
 
 std::vector<Index> outcomes_named(const Cohort& cohort, const std::vector<std::string>& names) {

@@ -6,14 +6,14 @@
 #include "cohort/simulation.hpp"
 #include "cohort/split.hpp"
 #include "core/text.hpp"
-#include "import/importer.hpp"
+#include "workflow/analysis.hpp"
 #include "workflow/evaluation/evaluate.hpp"
 #include "workflow/preprocessing_step.hpp"
 
 namespace pansurv {
 namespace {
 
-std::vector<SectionKind> section_kinds() {
+std::vector<SectionKind> section_kinds(const std::vector<Analysis>& analyses) {
   std::vector<SectionKind> kinds{section_kind<StudyOptions>("", "The keys above the first section.")};
   const auto append = [&](const std::vector<SectionKind>& more) {
     kinds.insert(kinds.end(), more.begin(), more.end());
@@ -35,6 +35,7 @@ std::vector<SectionKind> section_kinds() {
           "(`dropout = 0 .. 0.5`, `learning_rate = 1e-4 .. 1e-2 log`)."),
   });
   append(evaluation_sections());
+  for (const Analysis& analysis : analyses) kinds.push_back(analysis.section);
   append({section_kind<ParallelOptions>("parallel",
                                         "How the work is run. Changing these keys redoes nothing.")});
   return kinds;
@@ -90,8 +91,9 @@ void ParallelOptions::declare(Keys& keys) {
   keys.add("checkpoint_minutes", checkpoint_minutes, "How often a long fit saves its state.").at_least(0);
 }
 
-Study::Study(StudyFile study_file) : file(std::move(study_file)) {
-  const std::vector<SectionKind> kinds = section_kinds();
+Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
+    : file(std::move(study_file)), analyses(&known_analyses) {
+  const std::vector<SectionKind> kinds = section_kinds(known_analyses);
   for (const Section& section : file.sections()) kind_of(section, kinds);
 
   Section top = file.single("");
@@ -105,18 +107,28 @@ Study::Study(StudyFile study_file) : file(std::move(study_file)) {
   read_options<SplitOptions>(file.single("split")).check(file.single("split"));
 
   std::vector<std::string> names;
-  for (const Section& section : file.all("model")) names.push_back(models.emplace_back(section).name());
+  const std::vector<Section> search_sections = file.all("search");
+  for (const Section& section : file.all("model")) {
+    const ModelSpec written(section);
+    std::vector<ModelSpec> family = steps_of(written);
+    family.push_back(written);
+    const auto search = std::ranges::find(search_sections, section.name, &Section::name);
+    for (const ModelSpec& spec : family) {
+      if (model_named(spec.name()) != nullptr)
+        bad_input("{}: `steps` makes a second model called {}; rename one", section.place, spec.name());
+      names.push_back(models.emplace_back(spec).name());
+      if (search != search_sections.end()) searches.emplace(spec.name(), SearchSpace(*search, spec, seed()));
+    }
+  }
   if (!file.has("predict")) {
     evaluate.check_reference(file.single("evaluate"), names);
     evaluate.check_scale(file.single("evaluate"), time.scale);
   }
-  for (const Section& section : file.all("search")) {
-    const auto model = std::ranges::find(models, section.name, &ModelSpec::name);
-    if (model == models.end()) {
+  for (const Section& section : search_sections) {
+    if (!searches.contains(section.name)) {
       bad_input("{}: there is no model '{}' to search for; {}", section.place, section.name,
                 suggest_nearest(section.name, names));
     }
-    searches.emplace(section.name, SearchSpace(section, *model, seed()));
   }
 
   resolved = resolved_options(options);
@@ -135,12 +147,17 @@ Study::Study(StudyFile study_file) : file(std::move(study_file)) {
   }
 }
 
+const ModelSpec* Study::model_named(const std::string& name) const {
+  const auto found = std::ranges::find(models, name, &ModelSpec::name);
+  return found == models.end() ? nullptr : &*found;
+}
+
 const SearchSpace* Study::search_of(const ModelSpec& model) const {
   const auto found = searches.find(model.name());
   return found == searches.end() ? nullptr : &found->second;
 }
 
-std::string parameter_reference() {
+std::string parameter_reference(const std::vector<Analysis>& analyses) {
   std::string text =
       "# Parameters\n\n"
       "`pansurv parameters` prints this page from the program's own declarations.\n\n"
@@ -151,7 +168,7 @@ std::string parameter_reference() {
       "shell-style quotes; lists of columns, groups and outcomes take `*` patterns. A `#` that starts a word "
       "starts a\n"
       "comment.\n";
-  for (const SectionKind& kind : section_kinds()) {
+  for (const SectionKind& kind : section_kinds(analyses)) {
     const std::string title =
         kind.kind.empty() ? "Top level" : fmt::format("`[{}{}]`", kind.kind, kind.named ? ".NAME" : "");
     text += fmt::format("\n## {}\n\n{}\n\n{}", title, kind.help, kind.reference());

@@ -8,6 +8,8 @@
 
 namespace pansurv {
 
+struct Analysis;
+
 /// The keys above the first section.
 struct StudyOptions {
   std::filesystem::path output = "results";
@@ -28,13 +30,16 @@ struct ParallelOptions {
 
 /// A study file whose every key has been checked. Each step reads its own sections from `file`.
 struct Study {
-  explicit Study(StudyFile study_file);
+  Study(StudyFile study_file, const std::vector<Analysis>& known_analyses);
 
   std::uint64_t seed() const { return static_cast<std::uint64_t>(options.seed); }
+  /// Null if there is none.
+  const ModelSpec* model_named(const std::string& name) const;
   /// Null for a model without a search.
   const SearchSpace* search_of(const ModelSpec& model) const;
 
   StudyFile file;
+  const std::vector<Analysis>* analyses;
   StudyOptions options;
   TimeOptions time;
   EvaluateOptions evaluate;
@@ -49,6 +54,6 @@ struct Study {
 };
 
 /// docs/parameters.md
-std::string parameter_reference();
+std::string parameter_reference(const std::vector<Analysis>& analyses);
 
 }  // namespace pansurv

@@ -9,12 +9,10 @@
 
 namespace pansurv {
 
-DeathScorer::DeathScorer(const Archive& stored, const Cohort& cohort) {
+DeathScorer::DeathScorer(const Workspace& workspace, const Archive& stored, int fold) {
   if (stored.has("death/column")) column_ = stored.scalar<Index>("death/column");
-  const Archive state = stored.under("death/state");
-  if (state.datasets().empty()) return;
-  auxiliary_.emplace(*make_model("cox", ""), stored.under("death/preprocessing"), std::vector{state}, 1,
-                     cohort);
+  if (stored.has("death/state/weights"))
+    auxiliary_.emplace(workspace, *make_model("cox", ""), std::vector{stored.under("death")}, 1, fold);
 }
 
 std::vector<double> DeathScorer::score(std::span<const Index> rows, const Matrix<double>& scores) {
@@ -37,22 +35,18 @@ RiskRows::RiskRows(Index people, Index outcomes, Index horizons, bool personal)
   rank.resize(risk.size());
 }
 
-RiskScorer::RiskScorer(const std::filesystem::path& path, const Cohort& cohort,
-                       const std::vector<std::string>& outcomes, const EvaluateOptions& options)
-    : RiskScorer(Hdf5File::open(path).read_archive(), cohort, outcomes, options) {}
-
-RiskScorer::RiskScorer(Archive stored, const Cohort& cohort, const std::vector<std::string>& outcomes,
-                       const EvaluateOptions& options)
-    : cohort_(&cohort),
-      options_(&options),
+RiskScorer::RiskScorer(const Workspace& workspace, Archive stored, int fold,
+                       const std::vector<std::string>& outcomes)
+    : cohort_(&workspace.cohort),
+      options_(&workspace.study.evaluate),
       hazards_(stored),
-      death_(stored, cohort),
+      death_(workspace, stored, fold),
       strata_columns_(stored.get<std::string>("strata_columns")),
       basis_(stored.take("basis")) {
   const auto& known_horizons = stored.get<double>("horizons");
-  const std::vector<Index> places = outcomes_named(cohort, outcomes);
+  const std::vector<Index> places = outcomes_named(*cohort_, outcomes);
   for (Index k = 0; k < std::ssize(outcomes); ++k) {
-    for (const double horizon : options.horizons) {
+    for (const double horizon : options_->horizons) {
       const Index h = std::ranges::find(known_horizons, horizon) - known_horizons.begin();
       cutoffs_.push_back(h < std::ssize(known_horizons)
                              ? stored.get<double>("cutoffs").at(k * known_horizons.size() + h)

@@ -14,7 +14,7 @@ inline std::filesystem::path risk_path_beside(const std::filesystem::path& model
 /// The score of death: one of the model's own, or that of the auxiliary model in a risk file.
 class DeathScorer {
  public:
-  DeathScorer(const Archive& stored, const Cohort& cohort);
+  DeathScorer(const Workspace& workspace, const Archive& stored, int fold);
 
   /// `scores` are the model's for the same rows. Empty if death does not compete.
   std::vector<double> score(std::span<const Index> rows, const Matrix<double>& scores);
@@ -43,8 +43,8 @@ struct RiskRows {
 /// A stored fit's baseline hazards and references, applied to its scores. Not collective.
 class RiskScorer {
  public:
-  RiskScorer(const std::filesystem::path& path, const Cohort& cohort,
-             const std::vector<std::string>& outcomes, const EvaluateOptions& options);
+  /// `stored` is the risk file of the fit without `fold`.
+  RiskScorer(const Workspace& workspace, Archive stored, int fold, const std::vector<std::string>& outcomes);
 
   /// [outcomes, horizons]; NaN at a horizon that the fit did not know.
   const std::vector<double>& cutoffs() const { return cutoffs_; }
@@ -53,8 +53,6 @@ class RiskScorer {
              RiskRows& out);
 
  private:
-  RiskScorer(Archive stored, const Cohort& cohort, const std::vector<std::string>& outcomes,
-             const EvaluateOptions& options);
   /// Takes away the scores of those who are not at risk, and counts them.
   FollowUp leave_out_not_at_risk(std::span<const Index> rows, Matrix<double>& scores, RiskRows& out) const;
   void add_personal(Index place, double age, const double* scores, RiskRows& out) const;

@@ -43,9 +43,9 @@ std::string flaw_of(const Archive& notes, const Archive& training, Index outcome
 /// A Cox model of death on the same people and features as a model.
 Archive fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int fold, Index ridge) {
   Section section = spec.section();
-  std::erase_if(section.settings, [](const Setting& s) {
-    return s.key != "features" && s.key != "where" && s.key != "missing" && s.key != "strata";
-  });
+  const std::set<std::string> kept{"features", "columns",     "exclude", "stacking", "where",
+                                   "requires", "train_where", "missing", "strata"};
+  std::erase_if(section.settings, [&](const Setting& setting) { return !kept.contains(setting.key); });
   for (const auto& [key, value] : {std::pair<std::string, std::string>{"type", "cox"},
                                    {"outcomes", "death"},
                                    {"min_cases", "1"},
@@ -95,7 +95,7 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
   world.agree([&] {
     const Hdf5File file = Hdf5File::open(workspace.model_path(name));
     spec.emplace(stored_spec(file, name, fold));
-    predictor.emplace(file, fit_group(fold), workspace.cohort);
+    predictor.emplace(workspace, file, fold);
     followed = outcomes_named(workspace.cohort, file.read<std::string>("outcomes"));
     time.scale = scale_of_model(file);
     if (death < 0) return;
@@ -116,7 +116,7 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
   Archive stored;
   if (auxiliary) stored = fit_auxiliary_death(workspace, *spec, fold, predictor->encoder().terms(), label);
   if (death >= 0) stored.put_scalar("death/column", death_place);
-  DeathScorer death_scorer(stored, workspace.cohort);
+  DeathScorer death_scorer(workspace, stored, fold);
   const auto score = [&](std::span<const Index> rows) {
     Matrix<double> scores = predictor->score(rows);
     if (!auxiliary) return scores;

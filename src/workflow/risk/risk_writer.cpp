@@ -14,7 +14,8 @@ RiskWriter::RiskWriter(const Workspace& workspace, const std::string& model,
   workspace.world.agree([&] {
     for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds();
          ++fold) {
-      scorers_.try_emplace(fold, risk_path(workspace, model, fold), workspace.cohort, outcomes, options);
+      scorers_.try_emplace(fold, workspace, Hdf5File::open(risk_path(workspace, model, fold)).read_archive(),
+                           fold, outcomes);
     }
   });
   const Shape shape{people, std::ssize(outcomes), std::ssize(options.horizons)};

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "workflow/analysis.hpp"
+
+namespace pansurv {
+
+/// In the order in which they run.
+const std::vector<Analysis>& analyses();
+
+}  // namespace pansurv
