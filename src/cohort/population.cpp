@@ -1,62 +1,60 @@
 #include "cohort/population.hpp"
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 namespace pansurv {
 namespace {
 
 constexpr Index first_marker = 2;
-constexpr Index correlated_block = 10;
 constexpr double reference_age = 60;
 /// Diseases before baseline accrue over this long.
 constexpr double history_years = 10;
 
 /// What Random's `occasion` is used for here.
-enum Draw : std::uint8_t { of_person, of_effects, of_outcome };
-
-/// Uniform on (0, 1), two from every 64 bits.
-Eigen::ArrayXf uniforms(Random& random, Index count) {
-  Eigen::ArrayXf values(round_up(count, 2));
-  for (Index j = 0; j < values.size(); j += 2) {
-    const std::uint64_t bits = random.bits();
-    values[j] = static_cast<float>(static_cast<std::uint32_t>(bits));
-    values[j + 1] = static_cast<float>(static_cast<std::uint32_t>(bits >> 32));
-  }
-  return ((values.head(count) + 0.5F) * 0x1p-32F).min(1 - 0x1p-24F);
-}
-
-Eigen::ArrayXf normals(Random& random, Index count) {
-  const Index pairs = round_up(divide_up(count, 2), 16);
-  const Eigen::ArrayXf radius = (-2 * uniforms(random, pairs).log()).sqrt();
-  const Eigen::ArrayXf angle = 2 * std::numbers::pi_v<float> * uniforms(random, pairs);
-  Eigen::ArrayXf values(2 * pairs);
-  values << radius * angle.cos(), radius * angle.sin();
-  return values.head(count);
-}
+enum Draw : std::uint8_t { of_person, of_effects, of_outcome, of_panel, of_panel_values };
+/// No one value adds more than this to a pathway, however rare it is.
+constexpr double largest_step = 2;
 
 }  // namespace
 
 Population::Population(const SimulationOptions& options, std::uint64_t seed)
-    : options_(options), seed_(seed) {
-  plant_effects();
+    : options_(options), shape_(options), seed_(seed) {
+  Random of_markers(seed_, Purpose::simulation, 0, of_effects);
+  plant_curves(of_markers, {first_marker, shape_.first_panel_column}, 1);
+  for (const Panel& panel : shape_.panels) {
+    if (panel.kind == Panel::Kind::markers) continue;
+    Random random(seed_, Purpose::simulation, laws_.size(), of_panel);
+    const PanelLaw& law =
+        *laws_.emplace_back(make_panel_law(panel, options_, std::ssize(shape_.centre.levels), random));
+    if (panel.signal == 0) continue;
+    if (panel.kind == Panel::Kind::numbers) {
+      plant_curves(random, panel.columns, panel.signal);
+    } else {
+      plant_lines(random, panel, law);
+    }
+  }
   plant_outcomes();
 }
 
-/// Each pathway has variance near 1, of which `nonlinear` comes from one U shape and one interaction.
-void Population::plant_effects() {
-  Random random(seed_, Purpose::simulation, 0, of_effects);
-  std::vector<Index> causes(options_.features - first_marker);
-  std::iota(causes.begin(), causes.end(), first_marker);
+std::vector<Index> Population::choose_causes(Random& random, Range columns) const {
+  std::vector<Index> causes(columns.size());
+  std::iota(causes.begin(), causes.end(), columns.begin);
   random.shuffle(causes);
   causes.resize(std::min<std::size_t>(causes.size(), options_.causal));
+  return causes;
+}
+
+/// Each pathway gains about `signal` in variance, of which `nonlinear` comes from one U shape and one
+/// interaction.
+void Population::plant_curves(Random& random, Range columns, double signal) {
+  const std::vector<Index> causes = choose_causes(random, columns);
   if (causes.empty()) return;
-  const Index per_pathway = std::max<Index>(4, divide_up(std::ssize(causes), options_.pathways));
+  const Index per_pathway = std::max<Index>(4, divide_up(std::ssize(causes), shape_.pathways));
   const auto signed_root = [&](double variance) {
-    return static_cast<float>(std::sqrt(variance) * (random.uniform() < 0.5 ? -1 : 1));
+    return static_cast<float>(std::sqrt(signal * variance) * (random.uniform() < 0.5 ? -1 : 1));
   };
-  for (Index pathway = 0; pathway < options_.pathways; ++pathway) {
+  for (Index pathway = 0; pathway < shape_.pathways; ++pathway) {
     const auto cause = [&](Index j) { return causes[(pathway * per_pathway + j) % std::ssize(causes)]; };
     // With few causes to a pathway, the non-linear ones have no linear effect that would give them away.
     const Index first_linear = options_.nonlinear > 0 ? 3 : 0;
@@ -71,24 +69,57 @@ void Population::plant_effects() {
   }
 }
 
+/// Straight effects of allele counts, diagnoses, scores, or the order of a category's levels.
+void Population::plant_lines(Random& random, const Panel& panel, const PanelLaw& law) {
+  const auto plant = [&](Index pathway, Index column, double per_deviation) {
+    const PanelLaw::Moments moments = law.moments(column - panel.columns.begin);
+    const double size = per_deviation * std::sqrt(panel.signal / moments.variance);
+    effects_.push_back({pathway, Form::linear, column, column,
+                        static_cast<float>(std::clamp(size, -largest_step, largest_step)),
+                        static_cast<float>(moments.mean)});
+  };
+  const Index pathways = shape_.pathways;
+  if (panel.kind == Panel::Kind::risk_factors) {
+    for (Index j = 0; j < panel.columns.size(); ++j) {
+      for (Index pathway = 0; pathway < pathways && risk_factor_weight(j) != 0; ++pathway)
+        plant(pathway, panel.columns.begin + j, risk_factor_weight(j) * (0.5 + random.uniform()));
+    }
+    return;
+  }
+  std::vector<Index> causes(panel.columns.size());
+  std::iota(causes.begin(), causes.end(), panel.columns.begin);
+  if (panel.kind != Panel::Kind::polygenic) {
+    // Only the commoner diagnoses are causes: no cohort could show the effects of the others.
+    Range candidates = panel.columns;
+    if (panel.kind == Panel::Kind::diagnoses)
+      candidates.end = std::min(candidates.end, candidates.begin + 5 * Index{options_.causal});
+    causes = choose_causes(random, candidates);
+  }
+  const bool harmful = panel.kind == Panel::Kind::diagnoses || panel.kind == Panel::Kind::polygenic;
+  const double size = 1 / std::sqrt(divide_up(std::ssize(causes), pathways));
+  for (Index j = 0; j < std::ssize(causes); ++j)
+    plant(j % pathways, causes[j], harmful || random.uniform() < 0.5 ? size : -size);
+}
+
 void Population::plant_outcomes() {
-  const Index count = options_.diseases + 1;
-  loadings_.setZero(options_.pathways + 1, count);
+  const Index count = shape_.diseases() + 1;
+  loadings_.setZero(shape_.pathways + 1, count);
   log_rate_.resize(count);
   age_slope_.resize(count);
   exit_class_.resize(count);
   for (Index k = 0; k < count; ++k) {
     Random random(seed_, Purpose::simulation, k, of_outcome);
-    const bool death = k == options_.diseases;
-    loadings_(k % options_.pathways, k) = static_cast<float>(0.8 + 0.3 * random.uniform());
+    const bool death = k == shape_.diseases();
+    loadings_(k % shape_.pathways, k) = static_cast<float>(0.8 + 0.3 * random.uniform());
     for (int more = 0; more < 2; ++more)
-      loadings_(random.below(options_.pathways), k) += static_cast<float>(0.25 * random.normal());
+      loadings_(random.below(shape_.pathways), k) += static_cast<float>(0.25 * random.normal());
     loadings_.col(k) *= static_cast<float>(options_.effect);
     if (!death && random.uniform() < options_.one_sex) exit_class_[k] = 1 + static_cast<int>(random.below(2));
-    if (exit_class_[k] == 0) loadings_(options_.pathways, k) = static_cast<float>(0.3 * random.normal());
+    if (exit_class_[k] == 0) loadings_(shape_.pathways, k) = static_cast<float>(0.3 * random.normal());
 
-    const double risk =
+    double risk =
         death ? 0.08 : options_.rarest * std::pow(options_.commonest / options_.rarest, random.uniform());
+    if (!death && !std::isnan(shape_.risks[k])) risk = shape_.risks[k];
     log_rate_[k] = static_cast<float>(std::log(risk / options_.years) - loadings_.col(k).squaredNorm() / 2);
     age_slope_[k] = static_cast<float>(death ? 0.09 : 0.01 + 0.07 * random.uniform());
   }
@@ -101,8 +132,8 @@ FollowUp Population::empty_follow_up() const {
   return follow_up;
 }
 
-void Population::draw_features(Random& random, float* features) const {
-  const Index markers = options_.features - first_marker;
+void Population::draw_markers(Random& random, float* features) const {
+  const Index markers = shape_.first_panel_column - first_marker;
   const Eigen::ArrayXf common = static_cast<float>(std::sqrt(options_.correlation)) *
                                 normals(random, divide_up(markers, correlated_block));
   auto values = as_array(features + first_marker, markers);
@@ -110,8 +141,44 @@ void Population::draw_features(Random& random, float* features) const {
   for (Index j = 0; j < markers; ++j) values[j] += common[j / correlated_block];
 }
 
-Index Population::draw(Index person, float* features, float* pathways, FollowUp& follow_up) const {
-  Random random(seed_, Purpose::simulation, person, of_person);
+void Population::draw_panels(Random& random, SimulatedPerson& person) const {
+  for (const Index one : person.ones) person.values[one] = 0;
+  person.ones.clear();
+  person.factors = normals(random, options_.factors);
+  for (const auto& law : laws_) law->draw(random, person);
+}
+
+/// Hazards depend on the values, whether or not anyone measured them.
+void Population::hide_values(Random& of_markers, Random& of_panels, SimulatedPerson& person) const {
+  constexpr float unknown = std::numeric_limits<float>::quiet_NaN();
+  const auto leave_gaps = [&](Random& random, Range columns) {
+    for (Index j = columns.begin + correlated_block - 1; j < columns.end; j += correlated_block) {
+      if (random.uniform() < options_.missing) person.values[j] = unknown;
+    }
+  };
+  leave_gaps(of_markers, {first_marker, shape_.first_panel_column});
+  for (const Panel& panel : shape_.panels) {
+    if (panel.kind == Panel::Kind::numbers || panel.kind == Panel::Kind::categorical)
+      leave_gaps(of_panels, panel.columns);
+  }
+  for (const auto& [group, share] : shape_.measured) {
+    if (of_panels.uniform() < share) continue;
+    for (const Panel& panel : shape_.panels) {
+      if (panel.group == group)
+        std::fill_n(&person.values[panel.columns.begin], panel.columns.size(), unknown);
+    }
+  }
+}
+
+void Population::draw(Index row, SimulatedPerson& person, FollowUp& follow_up) const {
+  Random random(seed_, Purpose::simulation, row, of_person);
+  Random of_panels(seed_, Purpose::simulation, row, of_panel_values);
+  person.values.resize(shape_.columns.size());
+  person.pathways.assign(this->pathways(), 0.0F);
+  person.centre =
+      Random(seed_, Purpose::simulation, row + 1, of_effects).below(std::ssize(shape_.centre.levels));
+  float* features = person.values.data();
+  float* pathways = person.pathways.data();
   const auto in_time = [&](double days) {
     return options_.times == SimulationOptions::Times::days ? std::ceil(days) : days;
   };
@@ -121,26 +188,24 @@ Index Population::draw(Index person, float* features, float* pathways, FollowUp&
   const double end = in_time(options_.years * (1 - random.uniform() / 4) * days_per_year);
   features[0] = static_cast<float>(age);
   features[1] = male;
-  draw_features(random, features);
+  draw_markers(random, features);
+  draw_panels(of_panels, person);
 
-  std::fill_n(pathways, this->pathways(), 0.0F);
   for (const Effect& effect : effects_) {
     // Bounded, or a few people would have all the events.
     const float product = std::clamp(features[effect.feature] * features[effect.partner], -4.0F, 4.0F);
-    if (effect.form == Form::linear) pathways[effect.pathway] += effect.size * features[effect.feature];
+    if (effect.form == Form::linear)
+      pathways[effect.pathway] += effect.size * (features[effect.feature] - effect.mean);
     if (effect.form == Form::u_shaped) pathways[effect.pathway] += effect.size * (product - 0.92F) / 1.11F;
     if (effect.form == Form::interacting) pathways[effect.pathway] += effect.size * product;
   }
-  pathways[options_.pathways] = male;
+  pathways[shape_.pathways] = male;
 
   follow_up.entry.push_back(0);
   follow_up.age.push_back(age);
   follow_up.male.push_back(male);
   draw_outcomes(random, age, end, pathways, follow_up);
-  for (Index j = first_marker + correlated_block - 1; j < options_.features; j += correlated_block) {
-    if (random.uniform() < options_.missing) features[j] = std::numeric_limits<float>::quiet_NaN();
-  }
-  return Random(seed_, Purpose::simulation, person + 1, of_effects).below(centres);
+  hide_values(random, of_panels, person);
 }
 
 /// Each onset is where the cumulative hazard, from the start of the person's history, reaches an exponential
@@ -179,7 +244,8 @@ void Population::draw_outcomes(Random& random, double age, double end, const flo
   follow_up.first_record.push_back(std::ssize(follow_up.records));
 }
 
-Archive Population::truth(const std::vector<Column>& features) const {
+Archive Population::truth() const {
+  const std::vector<Column>& features = shape_.columns;
   Archive truth;
   truth.put_matrix("loadings", loadings_);
   truth.put("log_rate", std::vector(log_rate_.begin(), log_rate_.end()));
@@ -188,17 +254,20 @@ Archive Population::truth(const std::vector<Column>& features) const {
   std::vector<std::string> forms;
   std::vector<std::string> names;
   std::vector<float> sizes;
+  std::vector<float> means;
   for (const Effect& effect : effects_) {
     pathways.push_back(effect.pathway);
     forms.emplace_back(
         std::array{"linear", "u_shaped", "interacting"}[static_cast<std::size_t>(effect.form)]);
     names.insert(names.end(), {features[effect.feature].name, features[effect.partner].name});
     sizes.push_back(effect.size);
+    means.push_back(effect.mean);
   }
   truth.put("effects/pathway", pathways);
   truth.put("effects/form", forms);
   truth.put("effects/features", names, {std::ssize(effects_), 2});
   truth.put("effects/size", sizes);
+  truth.put("effects/mean", means);
   return truth;
 }
 

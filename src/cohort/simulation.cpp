@@ -7,31 +7,123 @@
 namespace pansurv {
 namespace {
 
-Range features_of_group(const SimulationOptions& options, Index group) {
-  return even_share(options.features, group, std::ssize(options.groups));
-}
+/// Collects one panel's values from person after person, and stores them as their kind is stored.
+class PanelWriter {
+ public:
+  /// Collective.
+  PanelWriter(CohortWriter& writer, const Panel& panel, const std::vector<Column>& all)
+      : panel_(panel), columns_(all.begin() + panel.columns.begin, all.begin() + panel.columns.end) {
+    if (panel.kind == Panel::Kind::genotypes) {
+      group_ = &writer.add_genotypes(panel.group, columns_);
+    } else if (panel.kind != Panel::Kind::diagnoses) {
+      group_ = &writer.add_group<float>(panel.group, columns_);
+    }
+  }
 
-std::string numbered(const std::string& stem, Index number, Index last) {
-  return fmt::format("{}{:0{}}", stem, number, std::to_string(last).size());
-}
+  void add(const SimulatedPerson& person) {
+    const Range range = panel_.columns;
+    const float* values = &person.values[range.begin];
+    if (panel_.kind == Panel::Kind::diagnoses) {
+      for (const Index one : person.ones) {
+        if (one >= range.begin && one < range.end) ones_.push_back(static_cast<int>(one - range.begin));
+      }
+      first_.push_back(std::ssize(ones_));
+    } else if (panel_.kind == Panel::Kind::genotypes) {
+      add_calls(values, range.size());
+    } else {
+      values_.insert(values_.end(), values, values + range.size());
+    }
+  }
+
+  /// Writes the people added since the last call.
+  void write(Range rows) {
+    if (!calls_.empty()) group_->write_calls(rows, calls_.data());
+    if (!values_.empty()) group_->write(rows, values_.data());
+    calls_.clear();
+    values_.clear();
+  }
+
+  /// Collective.
+  void finish(CohortWriter& writer) const {
+    if (panel_.kind == Panel::Kind::diagnoses) writer.add_indicators(panel_.group, columns_, first_, ones_);
+  }
+
+ private:
+  void add_calls(const float* values, Index count) {
+    const Index bytes = divide_up(count, 4);
+    std::vector<std::uint8_t> spread(4 * bytes);
+    std::uint8_t* codes = spread.data();
+#pragma omp simd
+    for (Index j = 0; j < count; ++j) codes[j] = static_cast<std::uint8_t>(values[j] <= 2 ? values[j] : 3.0F);
+    calls_.resize(calls_.size() + bytes);
+    std::uint8_t* packed = &calls_[calls_.size() - bytes];
+#pragma omp simd
+    for (Index b = 0; b < bytes; ++b)
+      packed[b] = codes[4 * b] | codes[4 * b + 1] << 2 | codes[4 * b + 2] << 4 | codes[4 * b + 3] << 6;
+  }
+
+  Panel panel_;
+  std::vector<Column> columns_;
+  GroupWriter* group_ = nullptr;
+  std::vector<float> values_;
+  std::vector<std::uint8_t> calls_;
+  std::vector<Index> first_{0};
+  std::vector<int> ones_;
+};
 
 }  // namespace
 
 void SimulationOptions::declare(Keys& keys) {
   keys.add("participants", participants, "People, aged 40 to 70 at baseline.").at_least(1).at_most(1e8);
-  keys.add("features", features, "`age`, `male`, and then normal markers named after their group.")
+  keys.add("features", features,
+           "`age`, `male`, and then normal markers named after their group. `auto` is 50, or 2 beside "
+           "features of other kinds.")
       .at_least(2)
-      .at_most(1e5);
-  keys.add("diseases", diseases, "Named `disease_1` and so on. The outcome `death` comes on top.")
+      .at_most(1e5)
+      .unset_as("auto");
+  keys.add("diseases", diseases,
+           "Named `disease_1` and so on. The outcome `death` comes on top. `auto` is 20, or as many as "
+           "`names` has.")
       .at_least(1)
-      .at_most(1e5);
-  keys.add("groups", groups, "Feature groups, which share the features equally.");
+      .at_most(1e5)
+      .unset_as("auto");
+  keys.add("names", names,
+           "Of the first diseases. `stroke=0.03` also gives about the share of people who get it.");
+  keys.add("categories", categories, "Names for the clusters of diseases.");
+  keys.add("centres", centres, "The levels of the column `centre`. Default: `centre_1` to `centre_8`.");
+  keys.add("groups", groups, "Feature groups, which share the `features` equally.");
+  keys.add("risk_factors", risk_factors,
+           "Adds smoking, blood pressure, lipids and the like to the first group, in clinical units, and "
+           "`centre`.");
+  keys.add("numbers", numbers, "Groups of normal markers, and their sizes, such as `proteins=2920 urine=4`.");
+  keys.add("categorical", categorical, "Likewise, of categories with two to five levels.");
+  keys.add("genotypes", genotypes, "Likewise, of allele counts, which are stored in two bits.");
+  keys.add("diagnoses", diagnoses,
+           "Likewise, of earlier diagnoses, most of them rare, which are stored sparsely.");
+  keys.add("polygenic", polygenic, "A group with one score for each disease, named `GROUP_DISEASE`.");
+  keys.add("measured", measured, "Groups that only a share of people have, such as `proteins=0.1`.");
+  keys.add("signal", signal,
+           "About the variance that each of those groups adds to a pathway, such as `proteins=0.5`. Default: "
+           "one over their number.");
+  keys.add("factors", factors,
+           "The blocks of all `numbers` lean on this many common factors; with 0, each has its own.")
+      .at_least(0)
+      .at_most(1e4);
+  keys.add("confounding", confounding,
+           "The share of the variance of `numbers` that comes from age, sex and centre.")
+      .at_least(0)
+      .below(1);
   keys.add("correlation", correlation, "Between markers in the same block of ten.").at_least(0).below(1);
   keys.add("missing", missing, "The share of missing values in every tenth marker.").at_least(0).below(1);
-  keys.add("causal", causal, "Markers that have an effect.").at_least(0);
-  keys.add("pathways", pathways, "Shared causes. Diseases fall into one cluster for each.")
+  keys.add("causal", causal,
+           "Features that have an effect: among the `features`, and of each kind in each further group.")
+      .at_least(0);
+  keys.add("pathways", pathways,
+           "Shared causes. Diseases fall into one cluster for each. `auto` is 6, or as many as `categories` "
+           "has.")
       .at_least(1)
-      .at_most(1000);
+      .at_most(1000)
+      .unset_as("auto");
   keys.add("nonlinear", nonlinear,
            "The share of a pathway's variance that comes from U shapes and interactions.")
       .at_least(0)
@@ -53,52 +145,26 @@ void SimulationOptions::declare(Keys& keys) {
 }
 
 CohortOutline simulation_outline(const SimulationOptions& options) {
-  CohortOutline outline{options.participants, {}, {}};
-  if (options.groups.empty() || 2 * std::ssize(options.groups) > options.features) {
-    bad_input("simulate.groups: name at least one group, and give each at least two features");
+  const CohortShape shape(options);
+  CohortOutline outline{options.participants, {}, shape.outcomes};
+  for (const Panel& panel : shape.panels_by_group()) {
+    outline.columns.insert(outline.columns.end(), shape.columns.begin() + panel.columns.begin,
+                           shape.columns.begin() + panel.columns.end);
   }
-  if (options.raw_files && options.times != SimulationOptions::Times::days)
-    bad_input("simulate.raw_files: dates need times = days; set that");
-  for (Index g = 0; g < std::ssize(options.groups); ++g) {
-    const std::string& group = options.groups[g];
-    if (group.empty() || group.find_first_of("/.") != std::string::npos ||
-        std::ranges::count(options.groups, group) > 1) {
-      bad_input("simulate.groups: '{}' is repeated, or holds a dot or a slash", group);
-    }
-    const Range features = features_of_group(options, g);
-    for (Index j = features.begin; j < features.end; ++j) {
-      outline.columns.push_back(
-          {numbered(group + "_", j - features.begin + 1, features.size()), group, false, {}});
-    }
-  }
-  outline.columns[0].name = "age";
-  outline.columns[1].name = "male";
-  Column centre{"centre", "", true, {}};
-  for (Index c = 1; c <= Population::centres; ++c)
-    centre.levels.push_back(numbered("centre_", c, Population::centres));
-  outline.columns.push_back(centre);
-
-  for (Index k = 0; k < options.diseases; ++k) {
-    outline.outcomes.push_back({numbered("disease_", k + 1, options.diseases), "",
-                                numbered("cluster_", k % options.pathways + 1, options.pathways)});
-  }
-  outline.outcomes.push_back({"death", "", ""});
+  if (shape.centre.group.empty()) outline.columns.push_back(shape.centre);
   return outline;
 }
 
 void simulate(const Communicator& comm, const SimulationOptions& options, std::uint64_t seed,
               const std::filesystem::path& path, const Provenance& provenance,
               const Fingerprint& fingerprint) {
-  const CohortOutline outline = simulation_outline(options);
   const Population population(options, seed);
+  const CohortShape& shape = population.shape();
   CohortWriter writer(comm, path, options.participants);
-  std::vector<GroupWriter*> groups;
-  for (Index g = 0; g < std::ssize(options.groups); ++g) {
-    const Range part = features_of_group(options, g);
-    groups.push_back(&writer.add_group<float>(
-        options.groups[g], {outline.columns.begin() + part.begin, outline.columns.begin() + part.end}));
-  }
-  GroupWriter& annotations = writer.add_group<float>("", {outline.columns.back()});
+  std::vector<PanelWriter> panels;
+  for (const Panel& panel : shape.panels_by_group()) panels.emplace_back(writer, panel, shape.columns);
+  GroupWriter* annotations =
+      shape.centre.group.empty() ? &writer.add_group<float>("", {shape.centre}) : nullptr;
   const auto pathway_rows =
       writer.file().reserve<float>("truth/pathways", {options.participants, population.pathways()});
 
@@ -107,32 +173,28 @@ void simulate(const Communicator& comm, const SimulationOptions& options, std::u
   FollowUp follow_up = population.empty_follow_up();
   Progress progress(comm, "simulate", static_cast<double>(mine.size()));
   comm.agree([&] {
-    Matrix<float> features;
-    Matrix<float> pathways;
-    Matrix<float> of_group;
-    for_blocks(mine.size(), std::max(1, (1 << 20) / options.features), [&](Range block) {
+    SimulatedPerson person;
+    for_blocks(mine.size(), std::max<Index>(1, (1 << 20) / std::ssize(shape.columns)), [&](Range block) {
       const Range rows{mine.begin + block.begin, mine.begin + block.end};
-      features.resize(rows.size(), options.features);
-      pathways.resize(rows.size(), population.pathways());
       std::vector<float> centres;
-      for (Index i = 0; i < rows.size(); ++i) {
-        centres.push_back(
-            static_cast<float>(population.draw(rows.begin + i, &features(i, 0), &pathways(i, 0), follow_up)));
-        ids.push_back(std::to_string(1000001 + rows.begin + i));
+      std::vector<float> pathways;
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        population.draw(row, person, follow_up);
+        for (PanelWriter& panel : panels) panel.add(person);
+        centres.push_back(static_cast<float>(person.centre));
+        pathways.insert(pathways.end(), person.pathways.begin(), person.pathways.end());
+        ids.push_back(std::to_string(1000001 + row));
       }
-      for (Index g = 0; g < std::ssize(groups); ++g) {
-        of_group =
-            features.middleCols(features_of_group(options, g).begin, features_of_group(options, g).size());
-        groups[g]->write(rows, of_group.data());
-      }
-      annotations.write(rows, centres.data());
+      for (PanelWriter& panel : panels) panel.write(rows);
+      if (annotations != nullptr) annotations->write(rows, centres.data());
       pathway_rows.write(rows, pathways.data());
       progress.update(static_cast<double>(block.end));
     });
   });
-  writer.write_people(ids, follow_up, outline.outcomes);
+  for (const PanelWriter& panel : panels) panel.finish(writer);
+  writer.write_people(ids, follow_up, shape.outcomes);
   Archive truth;
-  truth.insert("truth", population.truth(outline.columns));
+  truth.insert("truth", population.truth());
   writer.file().write(truth);
   writer.publish(provenance, fingerprint);
 }
