@@ -39,14 +39,6 @@ std::vector<std::uint64_t> outcome_checksums(const Communicator& comm, Index fir
   return sums;
 }
 
-template <class Item, class T>
-std::vector<T> members_of(const std::vector<Item>& items, T Item::*member) {
-  std::vector<T> values;
-  values.reserve(items.size());
-  for (const Item& item : items) values.push_back(item.*member);
-  return values;
-}
-
 Archive describe_outcomes(const std::vector<Outcome>& outcomes, const std::vector<OutcomeCounts>& counts) {
   Archive archive;
   archive.put("name", members_of(outcomes, &Outcome::name));

@@ -8,6 +8,15 @@
 
 namespace pansurv {
 
+/// One member of each item, as a column to store.
+template <class Item, class T>
+std::vector<T> members_of(const std::vector<Item>& items, T Item::*member) {
+  std::vector<T> values;
+  values.reserve(items.size());
+  for (const Item& item : items) values.push_back(item.*member);
+  return values;
+}
+
 /// The columns of one feature group, or the annotations, being written. Any rank may write any rows, each row
 /// once, inside Communicator::agree.
 class GroupWriter {

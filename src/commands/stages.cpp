@@ -75,7 +75,10 @@ void in_output_folder(const Communicator& world, const Study& study, const std::
   const std::filesystem::path& output = study.options.output;
   stop_after(study.wall_seconds);
   std::optional<FolderLock> lock;
-  world.on_root([&] { lock.emplace(output); });
+  world.on_root([&] {
+ lock.emplace(output);
+ study.sharing.apply_to(output / "tables");
+ });
   work();
   report_time(world, output / "tables" / "timings.csv");
   say(world, "results: {}", output.string());

@@ -204,8 +204,7 @@ void Importer::write(const Communicator& comm, const Path& output, const Provena
   std::vector<int> families = choose_people(state);
   CohortWriter writer(comm, output / "cohort.h5", state.roster.size());
   read_cohort(state, std::move(families), &writer);
-  // The tables come first, so that a cohort which counts as current always has them.
-  comm.on_root([&] { state.log.publish(output / "tables"); });
+  writer.file().write(state.log.archive());
   writer.publish(provenance, fingerprint);
 }
 

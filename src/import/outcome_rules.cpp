@@ -81,7 +81,7 @@ class RuleMaker {
     const std::vector<int> sources = state_.plan.sources_named(keys.sources, keys.at("sources"));
     std::set<int> mapped;
     std::vector<Index> unmapped(state_.plan.events.size());
-    SummaryTable& table = state_.log.table("unmapped_codes", {"source", "vocabulary", "code", "records"});
+    state_.log.maps_codes = true;
     for (std::size_t c = 0; c < codes_.size(); ++c) {
       const Code& code = codes_[c];
       const auto& source = state_.plan.events[code.source];
@@ -92,7 +92,7 @@ class RuleMaker {
         mapped.insert(code.source);
       } else if (code.records > 0) {
         unmapped[code.source] += code.records;
-        table.add_row(
+        state_.log.unmapped_codes.push_back(
             {source.section.name, code.terms.front().vocabulary, code.terms.front().code, code.records});
       }
     }

@@ -153,13 +153,9 @@ class PolygenicScorer {
           file.build.empty() ? "not stated" : file.build);
     }
     say(state_.comm, "{}", summary);
-    state_.log
-        .table("polygenic_scores", {"score", "variants", "matched", "share_of_variants", "share_of_weight"})
-        .add_row({file.name, std::ssize(file.variants), found, by_count, by_weight});
-    SummaryTable& lost = state_.log.table(
-        "polygenic_variants", {"score", "variant", "effect_allele", "share_of_weight", "not_used_because"});
+    state_.log.scores.push_back({file.name, std::ssize(file.variants), found, by_weight});
     for (const auto& [variant, reason] : unmatched)
-      lost.add_row({file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
+      state_.log.lost_variants.push_back({file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
     return by_set;
   }
 

@@ -1,5 +1,7 @@
 #include "preprocess/typing.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <boost/math/special_functions/erf.hpp>
 #include <cmath>
@@ -76,8 +78,8 @@ ColumnType binned(std::span<const double> sorted, const std::vector<Tie>& ties, 
     passed = below;
   }
   if (cuts.empty()) return dropped(fmt::format("no two bins have {} people each", cell));
-  std::string note = fmt::format("{} bins, which start at {:g}", cuts.size() + 1, sorted.front());
-  for (const double cut : cuts) note += fmt::format(", {:g}", *std::ranges::lower_bound(sorted, cut));
+  // The note is shared, so it gives no one's exact value.
+  const std::string note = fmt::format("{} bins, cut near {:.3g}", cuts.size() + 1, fmt::join(cuts, " and "));
   return {ValueMap{0, Form::bins, cuts}, Kind::ordered, note};
 }
 
@@ -157,9 +159,9 @@ ColumnType type_column(const PreprocessOptions& options, const Column& column, M
       people - static_cast<double>(std::erase_if(values, [](double v) { return std::isnan(v); }));
   std::erase(values, not_applicable);
   if (known / people < options.min_observed)
-    return dropped(fmt::format("known for {:.1f}% of the training participants", 100 * known / people));
-  if (std::ssize(values) < options.min_people.value_or(phesant ? phesant_people : 0))
-    return dropped(fmt::format("only {} training participants have it", values.size()));
+    return dropped(fmt::format("known for under {:g}% of the training participants", 100 * options.min_observed));
+  if (const Index fewest = options.min_people.value_or(phesant ? phesant_people : 0); std::ssize(values) < fewest)
+    return dropped(fmt::format("fewer than {} training participants have it", fewest));
 
   const bool is_number = measure.kind == Kind::continuous || measure.kind == Kind::integer;
   const bool untouched = is_number ? options.typing == Typing::none && scale_of(options) == Scale::none

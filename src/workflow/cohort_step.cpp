@@ -4,6 +4,7 @@
 #include "cohort/split.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "import/import_log.hpp"
 #include "import/importer.hpp"
 #include "import/raw_export.hpp"
 #include "models/model.hpp"
@@ -93,8 +94,10 @@ bool simulate_cohort(const Communicator& world, const Study& study, const std::f
   return !current;
 }
 
-/// Writes tables/outcomes.csv, and returns a line for the log.
-std::string summarise_cohort(const std::filesystem::path& path, const std::filesystem::path& output) {
+/// Writes tables/outcomes.csv and the import's tables, and returns a line for the log.
+std::string summarise_cohort(const std::filesystem::path& path, const Study& study) {
+  const std::filesystem::path tables = study.options.output / "tables";
+  const Sharing& sharing = study.sharing;
   const Hdf5File file = Hdf5File::open(path);
   file.require_known_format();
   const Archive outcomes = file.read_archive("outcomes");
@@ -116,12 +119,14 @@ std::string summarise_cohort(const std::filesystem::path& path, const std::files
   for (std::size_t k = 0; k < names.size(); ++k) {
     std::vector<SummaryTable::Cell> row{names[k], outcomes.get<std::string>("description")[k],
                                         outcomes.get<std::string>("category")[k]};
-    for (const auto& count : counts) row.emplace_back(outcomes.get<Index>(count.second)[k]);
-    row.emplace_back(outcomes.get<double>("person_days")[k] / days_per_year);
+    for (const auto& count : counts) row.push_back(sharing.count(outcomes.get<Index>(count.second)[k]));
+    const double years = sharing.person_years(outcomes.get<double>("person_days")[k] / days_per_year);
+    row.emplace_back(sharing.hides(outcomes.get<Index>("at_risk")[k]) ? not_a_number : years);
     table.add_row(row);
     events += outcomes.get<Index>("events")[k];
   }
-  table.publish(output / "tables" / "outcomes.csv");
+  table.publish(tables / "outcomes.csv");
+  write_import_tables(file.has("import") ? file.read_archive("import") : Archive(), sharing, tables);
   return fmt::format("{} participants, {} outcomes, {} events", file.shape("id").at(0), names.size(), events);
 }
 
@@ -135,7 +140,7 @@ std::filesystem::path update_cohort(const Communicator& world, const Study& stud
   const bool made = (origin == Origin::tables && import_cohort(world, study, needs_outcomes, path)) ||
                     (origin == Origin::simulation && simulate_cohort(world, study, path));
   std::string summary;
-  world.on_root([&] { summary = summarise_cohort(path, study.options.output); });
+  world.on_root([&] { summary = summarise_cohort(path, study); });
   const std::string action = origin == Origin::tables ? "imported" : "simulated";
   say(world, "cohort: {}; {}", summary,
       made ? action + " in " + describe_seconds(seconds_elapsed() - start) : "up to date");

@@ -15,14 +15,14 @@ namespace {
 /// What the fits of one model noted, by outcome and term.
 class StoredNotes {
  public:
-  StoredNotes(const Hdf5File& file, const std::string& group) {
+  StoredNotes(const Hdf5File& file, const std::string& group, const Sharing& sharing) {
     const auto events = file.read<Index>(group + "/training/events");
     const int min_cases = file.read<int>(group + "/training/min_cases").at(0);
     for (Index k = 0; k < std::ssize(events); ++k) {
       if (events[k] < min_cases)
         texts_[{k, FitNotes::all}] =
             fmt::format("not fitted: {} events among the training participants, and min_cases is {}",
-                        events[k], min_cases);
+                        sharing.on() ? "too few" : std::to_string(events[k]), min_cases);
       if (events[k] == 0)
         texts_[{k, FitNotes::all}] = "not fitted: no events among the training participants";
     }
@@ -53,7 +53,7 @@ void add_notes(const Workspace& workspace, const Hdf5File& file, const std::stri
   Index count = 0;
   for (int fold = Split::no_fold; fold < workspace.split.folds(); ++fold) {
     const auto terms = file.read<std::string>(fit_group(fold) + "/features");
-    const StoredNotes notes(file, fit_group(fold));
+    const StoredNotes notes(file, fit_group(fold), workspace.study.sharing);
     for (const auto& [about, text] : notes.all()) {
       const std::string outcome = about.first == FitNotes::all ? "" : outcomes[about.first];
       const std::string term = about.second == FitNotes::all ? "" : terms[about.second];
@@ -68,7 +68,21 @@ void add_notes(const Workspace& workspace, const Hdf5File& file, const std::stri
     say(workspace.world, "  and {} more notes on model {} in tables/fit_notes.csv", count - printed, model);
 }
 
-void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split,
+/// The indicators that are 1, or 0, for a small number of the training participants.
+std::vector<bool> terms_of_few_people(const Hdf5File& file, Index people, const Sharing& sharing) {
+  const auto means = file.read<double>("preprocessing/terms/mean");
+  const auto deviations = file.read<double>("preprocessing/terms/deviation");
+  std::vector<bool> rare(means.size());
+  for (std::size_t t = 0; t < rare.size(); ++t) {
+    // Only zeros and ones have this variance, so a numeric column of them is found too.
+    const double variance = deviations[t] * deviations[t];
+    const bool indicator = std::abs(variance - means[t] * (1 - means[t])) < 1e-6 * variance;
+    rare[t] = indicator && std::isnan(sharing.share(means[t], people));
+  }
+  return rare;
+}
+
+void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split, const Sharing& sharing,
                        SummaryTable& table) {
   constexpr double z_95 = 1.959963984540054;
   const auto outcomes = file.read<std::string>("outcomes");
@@ -85,17 +99,22 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
       read_or_nan(from_refits ? "refits/standard_errors" : "standard_errors", coefficients.size());
   const auto resampled = read_or_nan("refits/interval", 2 * coefficients.size());
   const auto events = file.read<Index>("training/events");
+  const auto at_risk = file.read<Index>("training/at_risk");
   const auto person_years = file.read<double>("training/person_years");
   const auto imputed = file.read<double>("preprocessing/terms/imputed_share");
   const std::string measure = file.has("ratio") ? file.read<std::string>("ratio").at(0) : "hazard";
   const auto uses = read_or_nan("uses", coefficients.size());
-  const StoredNotes notes(file, "");
+  const StoredNotes notes(file, "", sharing);
+  const Index people = file.read<Index>("training/participants").at(0);
+  const std::vector<bool> rare = terms_of_few_people(file, people, sharing);
   for (Index k = 0; k < std::ssize(outcomes); ++k) {
     for (Index term = 0; term < std::ssize(terms); ++term) {
       const Index cell = term * std::ssize(outcomes) + k;
       if (uses[cell] == 0) continue;
       std::string note = notes.about(k, term);
-      const double estimate = note.starts_with("diverging") ? not_a_number : coefficients[cell];
+      const bool withheld = !std::isnan(coefficients[cell]) && (sharing.hides(events[k]) || rare[term]);
+      if (withheld) note = sharing.reason();
+      const double estimate = withheld || note.starts_with("diverging") ? not_a_number : coefficients[cell];
       const double error = errors[cell];
       if (note.empty() && std::isnan(error) && std::isnan(resampled[2 * cell]))
         note = "penalised: set refits for an interval";
@@ -106,18 +125,21 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
       table.add_row({model, outcomes[k], terms[term], std::exp(estimate),
                      std::exp(wald ? estimate - z_95 * error : resampled[2 * cell]),
                      std::exp(wald ? estimate + z_95 * error : resampled[2 * cell + 1]),
-                     std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), events[k], person_years[k],
-                     imputed[term], note, measure});
+                     std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), sharing.count(events[k]),
+ sharing.hides(at_risk[k]) ? not_a_number : sharing.person_years(person_years[k]),
+ sharing.share(imputed[term], people), note, measure});
     }
   }
 }
 
-void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, const Sharing& sharing, SummaryTable& table) {
   const auto outcomes = file.read<std::string>("outcomes");
   const auto terms = file.read<std::string>("features");
+  const auto events = file.read<Index>("training/events");
   const Archive tests = file.read_archive("schoenfeld");
   for (std::size_t k = 0; k < outcomes.size(); ++k) {
     const auto add = [&](const std::string& term, double statistic, Index degrees) {
+      if (sharing.hides(events[k])) statistic = not_a_number;
       const double p = statistic >= 0 ? boost::math::gamma_q(static_cast<double>(degrees) / 2, statistic / 2)
                                       : not_a_number;
       table.add_row({model, outcomes[k], term, statistic, degrees, p});
@@ -128,12 +150,12 @@ void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, Summar
   }
 }
 
-void add_trials(const Hdf5File& file, const std::string& model, SummaryTable& table) {
+void add_trials(const Hdf5File& file, const std::string& model, const Sharing& sharing, SummaryTable& table) {
   const Archive search = file.read_archive("search");
   for (std::size_t row = 0; row < search.get<Index>("trial").size(); ++row) {
     table.add_row({model, search.get<Index>("trial")[row], search.get<Index>("fold")[row],
                    search.get<Index>("round")[row], search.get<double>("budget")[row],
-                   search.get<std::string>("settings")[row], search.get<double>("c_index")[row],
+                   search.get<std::string>("settings")[row], sharing.digits(search.get<double>("c_index")[row]),
                    search.get<std::string>("status")[row]});
   }
 }
@@ -158,6 +180,7 @@ void write_model_tables(const Workspace& workspace) {
     SummaryTable trials(
         {"model", "trial", "fold", "round", "budget", "settings", "validation_c_index", "status"});
     SummaryTable selection({"model", "term", "selected_share", "refits"});
+    const Sharing& sharing = workspace.study.sharing;
     const Index offered =
         std::ssize(workspace.split.training(Split::no_fold)) + std::ssize(workspace.split.validation());
     const bool clustered = !read_options<SplitOptions>(workspace.study.file.single("split")).cluster.empty();
@@ -166,11 +189,11 @@ void write_model_tables(const Workspace& workspace) {
       const Index training = file.read<Index>("training/participants").at(0);
       const Index validation = file.read<Index>("training/validation_participants").at(0);
       models.add_row({spec.name(), spec.options().type, file.shape("features").at(0),
-                      file.shape("outcomes").at(0), training, validation, offered - training - validation});
+                      file.shape("outcomes").at(0), sharing.count(training), sharing.count(validation), sharing.count(offered - training - validation)});
       if (!spec.model().traits().own_outputs) add_notes(workspace, file, spec.name(), notes);
-      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), clustered, ratios);
-      if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), proportional);
-      if (file.has("search")) add_trials(file, spec.name(), trials);
+      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), clustered, sharing, ratios);
+      if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), sharing, proportional);
+      if (file.has("search")) add_trials(file, spec.name(), sharing, trials);
       if (file.has("refits")) add_selection(file, spec.name(), selection);
     }
     models.publish(workspace.table_path("models"));

@@ -70,7 +70,7 @@ Archive transforms_of(const Communicator& comm, const Workspace& workspace, cons
   return state;
 }
 
-void add_group_rows(const Hdf5File& file, const std::string& place,
+void add_group_rows(const Hdf5File& file, const std::string& place, const Sharing& sharing,
                     const std::vector<SummaryTable::Cell>& start, SummaryTable& notes, SummaryTable& errors) {
   const auto add_row = [&](SummaryTable& table, const std::vector<SummaryTable::Cell>& cells) {
     std::vector<SummaryTable::Cell> row = start;
@@ -86,9 +86,14 @@ void add_group_rows(const Hdf5File& file, const std::string& place,
   const auto& cells = error.get<double>("cells");
   for (const int kind : {0, 1}) {
     if (cells[kind] == 0 && (kind == 1 || cells[1] > 0)) continue;
+    const auto masked = static_cast<Index>(cells[kind]);
+    const auto shown = [&](const char* name) {
+      const double value = error.get<double>(name)[kind];
+      return kind == 0 ? sharing.estimate(value, masked) : sharing.share(value, masked);
+    };
     add_row(errors,
-            {method, kind == 0 ? "rmse_in_deviations" : "wrong_level_share", static_cast<Index>(cells[kind]),
-             error.get<double>("imputer")[kind], error.get<double>("mean_or_mode")[kind],
+            {method, kind == 0 ? "rmse_in_deviations" : "wrong_level_share", sharing.count(masked),
+ shown("imputer"), shown("mean_or_mode"),
              cells[kind] > 0 ? "" : "not measured: this fit has no validation participants to mask"});
   }
 }
@@ -154,7 +159,7 @@ void write_preprocessing_tables(const Workspace& workspace) {
         const auto names = file.read<std::string>(groups + "/name");
         for (std::size_t g = 0; g < names.size(); ++g) {
           const std::string place = fmt::format("{}/{}", groups, g);
-          add_group_rows(file, place, {spec.name(), fold + 1, names[g]}, notes, errors);
+          add_group_rows(file, place, workspace.study.sharing, {spec.name(), fold + 1, names[g]}, notes, errors);
           const auto texts = file.read<std::string>(place + "/notes/text");
           const auto count = [&](const char* start) {
             return std::ranges::count_if(texts, [&](const auto& text) { return text.starts_with(start); });

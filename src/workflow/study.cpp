@@ -36,7 +36,8 @@ std::vector<SectionKind> section_kinds(const std::vector<Analysis>& analyses) {
   });
   append(evaluation_sections());
   for (const Analysis& analysis : analyses) kinds.push_back(analysis.section);
-  append({section_kind<ParallelOptions>("parallel",
+  append({section_kind<Sharing>("sharing", "What the tables and the report may show. A change refits nothing."),
+ section_kind<ParallelOptions>("parallel",
                                         "How the work is run. Changing these keys redoes nothing.")});
   return kinds;
 }
@@ -102,6 +103,7 @@ Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
   if (options.output.empty()) options.output = ".";
   time = read_options<TimeOptions>(file.single("time"));
   evaluate = EvaluateOptions::read(file.single("evaluate"));
+  sharing = read_options<Sharing>(file.single("sharing"));
   parallel = read_options<ParallelOptions>(file.single("parallel"));
   wall_seconds = seconds_of(parallel.wall_time, file.single("parallel").where("wall_time"));
   read_options<SplitOptions>(file.single("split")).check(file.single("split"));

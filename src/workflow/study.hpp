@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cohort/time_options.hpp"
+#include "storage/sharing.hpp"
 #include "workflow/evaluation/options.hpp"
 #include "workflow/search_space.hpp"
 
@@ -43,6 +44,7 @@ struct Study {
   StudyOptions options;
   TimeOptions time;
   EvaluateOptions evaluate;
+  Sharing sharing;
   ParallelOptions parallel;
   double wall_seconds = infinity;
   std::vector<ModelSpec> models;

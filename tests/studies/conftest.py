@@ -21,15 +21,18 @@ MPI_ENVIRONMENT = {
 }
 
 
-def command_line(*arguments, ranks=1):
+def command_line(*arguments, ranks=1, exact=True):
+    """With `exact`, a study's tables are not rounded for sharing, so that they can be held against an oracle."""
+    if exact and len(arguments) > 1 and str(arguments[1]).endswith(".ini"):
+        arguments = (*arguments[:2], "--sharing.min_count=0", *arguments[2:])
     launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
     return [*launcher, str(PROGRAM), *map(str, arguments)]
 
 
-def run_pansurv(*arguments, ranks=1, status=0, environment=None, **options):
+def run_pansurv(*arguments, ranks=1, status=0, environment=None, exact=True, **options):
     """Runs the program, checks its exit status and returns the finished process."""
     done = subprocess.run(
-        command_line(*arguments, ranks=ranks),
+        command_line(*arguments, ranks=ranks, exact=exact),
         env=os.environ | MPI_ENVIRONMENT | (environment or {}),
         capture_output=True,
         text=True,

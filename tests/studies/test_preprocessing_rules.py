@@ -94,7 +94,7 @@ def test_tied_columns_are_binned_and_others_scaled(tmp_path):
     assert (
         table(tmp_path, "preprocessing")
         .set_index("column")["note"]["sparse"]
-        .startswith("dropped: known for 40.0%")
+        .startswith("dropped: known for under")
     )
 
 

@@ -25,6 +25,10 @@ class Band {
   std::vector<double> values_, intervals_;
 };
 
+Index events_by(const std::vector<Subject>& subjects, Tick time) {
+  return std::ranges::count_if(subjects, [&](const Subject& s) { return s.ending == Ending::event && s.exit <= time; });
+}
+
 }  // namespace
 
 std::vector<double> curve_years(double longest_days) {
@@ -38,7 +42,7 @@ std::vector<double> curve_years(double longest_days) {
 
 void record_calibration(const EvaluateOptions& options, const Followed& people, Index outcome,
                         const OutcomePredictions& predictions, Findings& findings) {
-  std::vector<Index> sizes;
+  std::vector<Index> sizes, events;
   std::vector<double> expected;
   Band observed;
   for (std::size_t h = 0; h < options.horizons.size(); ++h) {
@@ -48,12 +52,14 @@ void record_calibration(const EvaluateOptions& options, const Followed& people, 
       double sum = 0;
       for (const Subject& s : group) sum += s.score;
       sizes.push_back(std::ssize(group));
+      events.push_back(events_by(group, people.tick_after(options.horizons[h])));
       expected.push_back(group.empty() ? not_a_number : sum / static_cast<double>(group.size()));
       observed.add(incidence_curve(group, {people.tick_after(options.horizons[h])})[0].incidence);
     }
   }
   const Shape shape{std::ssize(options.horizons), calibration_groups};
   findings.add("calibration/people", sizes, shape);
+  findings.add("calibration/events", events, shape);
   findings.add("calibration/expected", expected, shape);
   observed.record("calibration/observed", shape, findings);
 }
@@ -81,10 +87,13 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
   // Everyone who enters at baseline is at risk from the first tick.
   for (const double year : years) times.push_back(std::max<Tick>(people.tick_after(year), 1));
 
-  std::vector<Index> at_risk, events;
+  std::vector<Index> at_risk, events, events_so_far;
   Band survival, incidence;
   for (const std::vector<Subject>& group : groups) {
     events.push_back(count_events(group));
+    std::vector<Subject> cases;
+    std::ranges::copy_if(group, std::back_inserter(cases), [](const Subject& s) { return s.ending == Ending::event; });
+    for (const Tick time : times) events_so_far.push_back(events_by(cases, time));
     for (const IncidencePoint& point : incidence_curve(group, times)) {
       at_risk.push_back(point.at_risk);
       survival.add(point.survival);
@@ -94,6 +103,7 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
   const Shape shape{std::ssize(groups), std::ssize(times)};
   findings.add("tertiles/events", events, {std::ssize(groups)});
   findings.add("tertiles/at_risk", at_risk, shape);
+  findings.add("tertiles/events_so_far", events_so_far, shape);
   survival.record("tertiles/survival", shape, findings);
   incidence.record("tertiles/incidence", shape, findings);
   const TestResult test = count_events(subjects) >= min_events ? log_rank_test(groups) : TestResult{};

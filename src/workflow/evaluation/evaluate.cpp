@@ -144,7 +144,7 @@ std::filesystem::path evaluation_path(const Workspace& workspace) {
 
 /// Results of an earlier study in this folder would pass for this one's. Not collective.
 void remove_evaluation(const Workspace& workspace) {
-  write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, {});
+  write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, workspace.study.sharing, {});
   std::filesystem::remove(evaluation_path(workspace));
 }
 
@@ -248,7 +248,7 @@ void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint
     file.write(published);
     file.publish(workspace.provenance, fingerprint);
   }
-  world.on_root([&] { write_evaluation_tables(workspace.output() / "tables", options, evaluations); });
+  world.on_root([&] { write_evaluation_tables(workspace.output() / "tables", options, workspace.study.sharing, evaluations); });
   workspace.keep_only(work_owner, kept);
   say(world, "evaluation: {}",
       current ? "up to date" : "done in " + describe_seconds(seconds_elapsed() - start));

@@ -8,6 +8,7 @@
 #include "storage/summary_table.hpp"
 #include "workflow/evaluation/curves.hpp"
 #include "workflow/evaluation/hazard_ratios.hpp"
+#include "workflow/evaluation/shared_measure.hpp"
 
 namespace pansurv {
 namespace {
@@ -47,7 +48,7 @@ std::string band_of_events(Index events) {
 
 class EvaluationTables {
  public:
-  explicit EvaluationTables(const EvaluateOptions& options) : options_(options) {}
+  EvaluationTables(const EvaluateOptions& options, const Sharing& sharing) : options_(options), sharing_(sharing) {}
 
   void add(const Evaluation& e) {
     add_c_index(e);
@@ -76,14 +77,15 @@ class EvaluationTables {
 
  private:
   void add_c_index(const Evaluation& e) {
-    const MeasureColumn c(e, "c_index");
+    const SharedMeasure c(sharing_, e, "c_index");
     const auto& pairs = e.findings.get<double>("pairs");
     const bool replicated = e.findings.has("c_index_replicate_sd");
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
-      const auto count = [&](int kind) { return static_cast<Index>(pairs[3 * k + kind]); };
+      // The number of pairs follows from those of the people and the events, and gives them back.
+ const auto count = [&](int kind) { return sharing_.on() ? SummaryTable::Cell(not_a_number) : static_cast<Index>(pairs[3 * k + kind]); };
       const double spread = replicated ? e.findings.get<double>("c_index_replicate_sd")[k] : not_a_number;
       c_index_.add(e, {e.outcomes[k].name, name_of(e.scale), c.people(k), c.events(k), c.value(k), c.lower(k),
-                       c.upper(k), count(0), count(1), count(2), spread, e.strata, c.reason(k)});
+                       c.upper(k), count(0), count(1), count(2), c.beside(k, spread), e.strata, c.reason(k)});
     }
   }
 
@@ -94,7 +96,7 @@ class EvaluationTables {
       cells.insert(cells.begin(), label.begin(), label.end());
       return cells;
     };
-    const MeasureColumn own(e, name, h, std::max<Index>(h, 0));
+    const SharedMeasure own(sharing_, e, name, h, std::max<Index>(h, 0));
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
       metrics_.add(e, labelled({e.outcomes[k].name, own.people(k), own.events(k), own.value(k), own.lower(k),
                                 own.upper(k), own.reason(k)}));
@@ -107,7 +109,7 @@ class EvaluationTables {
     }
 
     if (!e.findings.has(name + "_difference")) return;
-    const MeasureColumn gain(e, name + "_difference", h, std::max<Index>(h, 0));
+    const SharedMeasure gain(sharing_, e, name + "_difference", h, std::max<Index>(h, 0));
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
       differences_.add(e, labelled({e.outcomes[k].name, options_.reference, gain.value(k), gain.lower(k),
                                     gain.upper(k), gain.reason(k)}));
@@ -122,11 +124,12 @@ class EvaluationTables {
 
   /// The values of all outcomes, of each category and of each band of event counts.
   std::map<std::pair<std::string, std::string>, std::vector<double>> grouped(
-      const Evaluation& e, const MeasureColumn& measure) const {
+      const Evaluation& e, const SharedMeasure& measure) const {
     std::map<std::pair<std::string, std::string>, std::vector<double>> groups;
-    for (const Index k : measure.summarised(options_.min_events)) {
+    for (const Index k : measure.exact().summarised(options_.min_events)) {
+      if (std::isnan(measure.value(k))) continue;
       groups[{"all", "all"}].push_back(measure.value(k));
-      groups[{"events", band_of_events(measure.events(k))}].push_back(measure.value(k));
+      groups[{"events", band_of_events(measure.exact().events(k))}].push_back(measure.value(k));
       if (!e.outcomes[k].category.empty())
         groups[{"category", e.outcomes[k].category}].push_back(measure.value(k));
     }
@@ -138,9 +141,9 @@ class EvaluationTables {
     for (Index column = 0; column < std::ssize(options_.horizons) * thresholds; ++column) {
       const Index h = column / thresholds;
       const double threshold = options_.thresholds[column % thresholds];
-      const MeasureColumn plain(e, "net_benefit", h, column),
-          standardised(e, "standardised_net_benefit", h, column);
-      const MeasureColumn observed(e, "observed_risk", h, h);
+      const SharedMeasure plain(sharing_, e, "net_benefit", h, column),
+          standardised(sharing_, e, "standardised_net_benefit", h, column);
+      const SharedMeasure observed(sharing_, e, "observed_risk", h, h);
       for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
         net_benefit_.add(e, {e.outcomes[k].name, options_.horizons[h], threshold, plain.value(k),
                              plain.lower(k), plain.upper(k), standardised.value(k),
@@ -151,6 +154,7 @@ class EvaluationTables {
 
   void add_calibration(const Evaluation& e) {
     const auto& people = e.findings.get<Index>("calibration/people");
+    const auto& events = e.findings.get<Index>("calibration/events");
     const auto& expected = e.findings.get<double>("calibration/expected");
     const auto& observed = e.findings.get<double>("calibration/observed");
     const auto& interval = e.findings.get<double>("calibration/observed_interval");
@@ -158,9 +162,11 @@ class EvaluationTables {
     for (Index i = 0; i < std::ssize(people); ++i) {
       if (people[i] == 0) continue;
       const Index curve = i / calibration_groups;
+      const bool hidden = sharing_.hides(events[i]) || (sharing_.on() && std::isnan(sharing_.share(observed[i], people[i])));
+      const auto shown = [&](double risk) { return hidden ? not_a_number : sharing_.coarse(risk, static_cast<double>(people[i])); };
       calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons],
-                           i % calibration_groups + 1, people[i], expected[i], observed[i], interval[2 * i],
-                           interval[2 * i + 1]});
+                           i % calibration_groups + 1, sharing_.count(people[i]), sharing_.estimate(expected[i], people[i]), shown(observed[i]), shown(interval[2 * i]),
+                           shown(interval[2 * i + 1])});
     }
   }
 
@@ -171,13 +177,23 @@ class EvaluationTables {
     const auto& survival_ends = e.findings.get<double>("tertiles/survival_interval");
     const auto& incidence = e.findings.get<double>("tertiles/incidence");
     const auto& incidence_ends = e.findings.get<double>("tertiles/incidence_interval");
-    for (std::size_t i = 0; i < at_risk.size(); ++i) {
-      if (std::isnan(survival[i]) && std::isnan(incidence[i])) continue;
-      const std::size_t curve = i / years.size();
-      tertile_curves_.add(
-          e, {e.outcomes[curve / tertile_names.size()].name, tertile_names[curve % tertile_names.size()],
-              years[i % years.size()], at_risk[i], survival[i], survival_ends[2 * i],
-              survival_ends[2 * i + 1], incidence[i], incidence_ends[2 * i], incidence_ends[2 * i + 1]});
+    const auto& events = e.findings.get<Index>("tertiles/events_so_far");
+    for (std::size_t curve = 0; curve * years.size() < at_risk.size(); ++curve) {
+      const auto risk_sets = std::span(at_risk).subspan(curve * years.size(), years.size());
+      const auto people = static_cast<double>(std::ranges::max(risk_sets));
+      const auto shown = [&](double value) { return sharing_.coarse(value, people); };
+      Index events_shown = 0;
+      for (std::size_t y = 0; y < years.size(); ++y) {
+        const std::size_t i = curve * years.size() + y;
+        if (std::isnan(survival[i]) && std::isnan(incidence[i])) continue;
+        // A step's height times the number at risk is its events, so a step waits until it has enough.
+        if (sharing_.hides(at_risk[i]) || sharing_.hides(events[i] - events_shown)) continue;
+        events_shown = events[i];
+        tertile_curves_.add(
+            e, {e.outcomes[curve / tertile_names.size()].name, tertile_names[curve % tertile_names.size()],
+                years[y], sharing_.count(at_risk[i]), shown(survival[i]), shown(survival_ends[2 * i]),
+                shown(survival_ends[2 * i + 1]), shown(incidence[i]), shown(incidence_ends[2 * i]), shown(incidence_ends[2 * i + 1])});
+      }
     }
   }
 
@@ -187,15 +203,16 @@ class EvaluationTables {
     const Index terms = std::ssize(score_terms);
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
       for (Index t = 0; t < terms; ++t) {
-        const MeasureColumn ratio(e, "tertiles/hazard_ratio", -1, t);
+        const SharedMeasure ratio(sharing_, e, "tertiles/hazard_ratio", -1, t);
         hazard_ratios_.add(
             e, {e.outcomes[k].name, name_of(e.scale), score_terms[t], ratio.events(k), ratio.value(k),
-                ratio.lower(k), ratio.upper(k), p[k * terms + t], log_rank_p[k], ratio.reason(k)});
+                ratio.lower(k), ratio.upper(k), ratio.beside(k, p[k * terms + t]), ratio.beside(k, log_rank_p[k]), ratio.reason(k)});
       }
     }
   }
 
   const EvaluateOptions& options_;
+  const Sharing& sharing_;
   EvaluationTable c_index_{"c_index.csv",
                            {"outcome", "scale", "people", "events", "c_index", "lower", "upper", "concordant",
                             "discordant", "tied", "replicate_sd", "within_strata", "reason"}};
@@ -249,8 +266,8 @@ std::vector<Index> MeasureColumn::summarised(int min_events) const {
 }
 
 void write_evaluation_tables(const std::filesystem::path& folder, const EvaluateOptions& options,
-                             const std::vector<Evaluation>& evaluations) {
-  EvaluationTables tables(options);
+ const Sharing& sharing, const std::vector<Evaluation>& evaluations) {
+  EvaluationTables tables(options, sharing);
   for (const Evaluation& evaluation : evaluations) tables.add(evaluation);
   tables.publish(folder);
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "cohort/cohort.hpp"
+#include "storage/sharing.hpp"
 #include "workflow/evaluation/findings.hpp"
 #include "workflow/evaluation/options.hpp"
 
@@ -47,7 +48,7 @@ class MeasureColumn {
 
 /// Writes the evaluation's tables into `folder`, and removes those of its tables that have no rows now.
 void write_evaluation_tables(const std::filesystem::path& folder, const EvaluateOptions& options,
-                             const std::vector<Evaluation>& evaluations);
+ const Sharing& sharing, const std::vector<Evaluation>& evaluations);
 
 /// C for the terminal: each outcome when they are few, and otherwise a summary.
 std::string describe_evaluation(const EvaluateOptions& options, const std::vector<Evaluation>& evaluations);

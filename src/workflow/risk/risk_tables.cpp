@@ -16,6 +16,7 @@ void add_basis_risks(const Workspace& workspace, const std::string& model, Summa
   const Archive basis = Hdf5File::open(risk_path(workspace, model, Split::no_fold)).read_archive("basis");
   const std::vector<double>& horizons = workspace.study.evaluate.horizons;
   const std::vector<std::string> bands = age_band_names(workspace.study.evaluate.age_bands);
+  const Sharing& sharing = workspace.study.sharing;
   const auto& people = basis.get<Index>("people");
   const auto& risks = basis.get<double>("risk");
   const auto& cuts = basis.get<double>("cuts");
@@ -25,8 +26,10 @@ void add_basis_risks(const Workspace& workspace, const std::string& model, Summa
     if (people[cell] == 0) continue;
     const std::size_t band = cell % bands.size(), k = cell / bands.size() / horizons.size();
     const double horizon = horizons[cell / bands.size() % horizons.size()];
-    by_outcome.add_row({model, names[k], horizon, bands[band], people[cell], risks[cell], cuts[3 * cell],
-                        cuts[3 * cell + 1], cuts[3 * cell + 2]});
+    const auto shown = [&](double risk) { return sharing.estimate(risk, people[cell]); };
+    by_outcome.add_row({model, names[k], horizon, bands[band], sharing.count(people[cell]), shown(risks[cell]), shown(cuts[3 * cell]),
+                        shown(cuts[3 * cell + 1]), shown(cuts[3 * cell + 2])});
+    if (sharing.hides(people[cell])) continue;
     const std::string& category = workspace.cohort.outcomes()[outcomes[k]].category;
     auto& [count, sum] = totals[{category.empty() ? "none" : category, horizon, band}];
     ++count;
