@@ -15,6 +15,12 @@ void allocate_large(M& matrix, std::ptrdiff_t rows, std::ptrdiff_t columns = 1) 
   prefer_huge_pages(matrix.data(), matrix.size() * sizeof(typename M::Scalar));
 }
 
+/// Starts to bring bytes into the cache, where the processor would not see them coming.
+inline void prefetch(const void* begin, std::ptrdiff_t bytes) {
+  for (std::ptrdiff_t line = 0; line < bytes; line += 64)
+    __builtin_prefetch(static_cast<const char*>(begin) + line, 0, 2);
+}
+
 /// The most memory that this process has held.
 double peak_memory_bytes();
 

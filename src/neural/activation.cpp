@@ -1,6 +1,7 @@
 #include "neural/activation.hpp"
 
 #include "core/arrays.hpp"
+#include "neural/quick_exp.hpp"
 
 namespace pansurv {
 namespace {
@@ -14,12 +15,12 @@ void rectify(float leak, Index count, float* values, float* slopes) {
 }
 
 void exponential_linear(float scale, float alpha, Index count, float* values, float* slopes) {
-  as_array(slopes, count) = as_array(values, count).min(0.0F).exp();
 #pragma omp simd
   for (Index j = 0; j < count; ++j) {
     const bool positive = values[j] > 0;
-    values[j] = scale * (positive ? values[j] : alpha * (slopes[j] - 1));
-    slopes[j] = scale * (positive ? 1 : alpha * slopes[j]);
+    const float power = quick_exp(within(values[j], -80, 0));
+    values[j] = scale * (positive ? values[j] : alpha * (power - 1));
+    slopes[j] = scale * (positive ? 1 : alpha * power);
   }
 }
 
@@ -30,9 +31,12 @@ void activate(Activation activation, Index count, float* values, float* slopes) 
   auto slope = as_array(slopes, count);
   switch (activation) {
     case Activation::silu:
-      slope = 1 / (1 + (-value).min(80.0F).exp());
-      value *= slope;
-      slope += value * (1 - slope);
+#pragma omp simd
+      for (Index j = 0; j < count; ++j) {
+        const float gate = logistic_of(values[j]);
+        values[j] *= gate;
+        slopes[j] = gate + values[j] * (1 - gate);
+      }
       break;
     case Activation::relu:
       rectify(0, count, values, slopes);

@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "core/arrays.hpp"
+
 #include "core/timing.hpp"
+#include "neural/quick_exp.hpp"
 
 namespace pansurv {
 
@@ -60,16 +62,27 @@ void BinaryObjective::weigh(LabelWeighting weighting) {
   }
 }
 
+void BinaryObjective::prefetch_records(std::span<const int> people) const {
+  for (const int person : people) {
+    __builtin_prefetch(&training_.mask_of[person]);
+    prefetch_list(training_.cells, training_.first_cell, person);
+  }
+}
+
 void BinaryObjective::differentiate(Index person, Range outcomes, float* scores) {
-  static thread_local Eigen::ArrayXf chances;
-  auto logits = as_array(scores, outcomes.size());
-  chances = 1 / (1 + (-logits).min(80.0F).exp());
-  const auto weights = as_array(&control_weights_[outcomes.begin], outcomes.size());
-  logits = as_array(training_.mask(person) + outcomes.begin, outcomes.size()) * weights * chances;
+  static thread_local std::vector<std::pair<Index, float>> of_cells;
+  const float* weights = &control_weights_[outcomes.begin];
+  of_cells.clear();
   training_.for_cells(person, outcomes, [&](Index j, Label label) {
-    logits[j] = label == Label::control ? weights[j] * chances[j] : 0;
-    if (label == Label::event) logits[j] = event_weights_[outcomes.begin + j] * (chances[j] - 1);
+    const float chance = logistic_of(scores[j]);
+    const float of_control = label == Label::control ? weights[j] * chance : 0;
+    of_cells.emplace_back(
+        j, label == Label::event ? event_weights_[outcomes.begin + j] * (chance - 1) : of_control);
   });
+  const float* mask = training_.mask(person) + outcomes.begin;
+#pragma omp simd
+  for (Index j = 0; j < outcomes.size(); ++j) scores[j] = mask[j] * weights[j] * logistic_of(scores[j]);
+  for (const auto& [j, derivative] : of_cells) scores[j] = derivative;
 }
 
 double BinaryObjective::validation_loss(const PanelScorer& score) {

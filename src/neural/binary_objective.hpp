@@ -24,6 +24,7 @@ class BinaryObjective : public Objective {
 
   /// The weighted log odds in the training people.
   std::vector<float> initial_scores() const override { return log_odds_; }
+  void prefetch_records(std::span<const int> people) const override;
   void differentiate(Index person, Range outcomes, float* scores) override;
   /// The weighted mean over labelled cells.
   double validation_loss(const PanelScorer& score) override;

@@ -5,6 +5,8 @@
 
 #include "core/memory.hpp"
 #include "core/timing.hpp"
+#include "neural/operand.hpp"
+#include "neural/quick_exp.hpp"
 
 namespace pansurv {
 
@@ -21,7 +23,7 @@ CoxObjective::CoxObjective(const Communicator& comm, const Timeline& training, c
   list_exceptions(training);
 
   // The first epoch's hazards are those of scores of zero.
-  hazards_.setZero(std::ssize(knots_), outcomes_);
+  hazards_.setZero(std::ssize(knots_), round_up(outcomes_, unit_padding));
   exposures_ = hazards_;
   std::vector<float> scores(outcomes_);
   for (Index person = 0; person < training.people(); ++person) {
@@ -63,7 +65,7 @@ void CoxObjective::list_exceptions(const Timeline& training) {
   std::partial_sum(first_exception_.begin(), first_exception_.end(), first_exception_.begin());
   exceptions_.resize(first_exception_.back());
   std::vector<Index> next = first_exception_;
-  events_.setZero(std::ssize(knots_) - 1, outcomes_);
+  events_.setZero(std::ssize(knots_) - 1, round_up(outcomes_, unit_padding));
   for (int k = 0; k < outcomes_; ++k) {
     for (const Timeline::Exception& e : training.exceptions[k]) {
       const Position exit = position_of(e.exit);
@@ -104,27 +106,36 @@ CoxObjective::Position CoxObjective::position_of(Tick tick) const {
 /// Adds the masked hazard ratios to this epoch's exposures, and the events that they predict to `expected`.
 inline void CoxObjective::expose(Position entry, Position exit, Range outcomes, const float* mask,
                                  const float* ratios, float* expected) {
-  const Index next = outcomes_;
+  const Index next = hazards_.cols();
   const Index count = outcomes.size();
   const float* at_entry = &hazards_(entry.knot, outcomes.begin);
   const float* at_exit = &hazards_(exit.knot, outcomes.begin);
   float* leaving = &exposures_(entry.knot, outcomes.begin);
   float* joining = &exposures_(exit.knot, outcomes.begin);
-  if (entry != Position{0, 0}) {
+  const bool delayed = entry != Position{0, 0};
+  const auto sweep = [&](auto with_entry) {
 #pragma omp simd
     for (Index j = 0; j < count; ++j) {
       const float ratio = mask[j] * ratios[j];
-      leaving[j] -= (1 - entry.fraction) * ratio;
-      leaving[next + j] -= entry.fraction * ratio;
-      expected[j] -= ratio * (at_entry[j] + entry.fraction * (at_entry[next + j] - at_entry[j]));
+      float hazard = at_exit[j] + exit.fraction * (at_exit[next + j] - at_exit[j]);
+      if constexpr (with_entry) {
+        hazard -= at_entry[j] + entry.fraction * (at_entry[next + j] - at_entry[j]);
+        leaving[j] -= (1 - entry.fraction) * ratio;
+        leaving[next + j] -= entry.fraction * ratio;
+      }
+      joining[j] += (1 - exit.fraction) * ratio;
+      joining[next + j] += exit.fraction * ratio;
+      expected[j] += ratio * hazard;
     }
-  }
-#pragma omp simd
-  for (Index j = 0; j < count; ++j) {
-    const float ratio = mask[j] * ratios[j];
-    joining[j] += (1 - exit.fraction) * ratio;
-    joining[next + j] += exit.fraction * ratio;
-    expected[j] += ratio * (at_exit[j] + exit.fraction * (at_exit[next + j] - at_exit[j]));
+  };
+  delayed ? sweep(std::true_type()) : sweep(std::false_type());
+}
+
+void CoxObjective::prefetch_records(std::span<const int> people) const {
+  for (const int person : people) {
+    __builtin_prefetch(&entries_[person]);
+    prefetch_list(spells_, first_spell_, person);
+    prefetch_list(exceptions_, first_exception_, person);
   }
 }
 
@@ -132,9 +143,14 @@ void CoxObjective::differentiate(Index person, Range outcomes, float* scores) {
   // No hazard ratio is truly beyond this, and one wild score must not swamp an epoch's sums.
   constexpr float score_limit = 20;
   constexpr float unmasked = 1;
-  static thread_local Eigen::ArrayXf ratios;
-  ratios = as_array(scores, outcomes.size()).min(score_limit).max(-score_limit).exp();
-  as_array(scores, outcomes.size()).setZero();
+  static thread_local Eigen::ArrayXf buffer;
+  buffer.resize(outcomes.size());
+  float* ratios = buffer.data();
+#pragma omp simd
+  for (Index j = 0; j < outcomes.size(); ++j) {
+    ratios[j] = quick_exp(within(scores[j], -score_limit, score_limit));
+    scores[j] = 0;
+  }
   const Position entry = entries_[person];
   for (Index x = first_exception_[person]; x < first_exception_[person + 1]; ++x) {
     const Exception& e = exceptions_[x];
@@ -145,8 +161,7 @@ void CoxObjective::differentiate(Index person, Range outcomes, float* scores) {
     ratios[j] = 0;
   }
   for (Index s = first_spell_[person]; s < first_spell_[person + 1]; ++s) {
-    expose(entry, spells_[s].exit, outcomes, masks_.row(spells_[s].mask) + outcomes.begin, ratios.data(),
-           scores);
+    expose(entry, spells_[s].exit, outcomes, masks_.row(spells_[s].mask) + outcomes.begin, ratios, scores);
   }
 }
 

@@ -16,6 +16,7 @@ class CoxObjective : public Objective {
   CoxObjective(const Communicator& comm, const Timeline& training, const Timeline& validation, Ties ties);
 
   std::vector<float> initial_scores() const override { return std::vector<float>(outcomes_); }
+  void prefetch_records(std::span<const int> people) const override;
   void differentiate(Index person, Range outcomes, float* scores) override;
   void end_epoch() override;
   /// Per event.
@@ -58,7 +59,7 @@ class CoxObjective : public Objective {
   std::vector<Index> first_exception_;  ///< [person + 1]
   std::vector<Exception> exceptions_;
   Matrix<double> events_;    ///< [interval, outcome]
-  Matrix<float> hazards_;    ///< [knot, outcome] cumulative
+  Matrix<float> hazards_;    ///< [knot, outcome] cumulative; rows are padded to whole vectors
   Matrix<float> exposures_;  ///< [knot, outcome]: this epoch's derivative of the expected events by hazards_
 
   RiskSets validation_;

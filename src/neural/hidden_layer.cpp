@@ -16,7 +16,7 @@ HiddenLayer::HiddenLayer(WeightLayout& layout, Index inputs, Index units, BlockR
     : linear_(layout, inputs, units, role, element, rows),
       style_(style),
       first_statistic_(layout.add_statistics(style.batch_norm ? 2 * linear_.width() : 0)),
-      output_(element, rows, linear_.width()),
+      output_(element, rows, linear_.width(), linear_.width() - units),
       slopes_(rows, linear_.width()),
       output_gradient_(rows, linear_.width()),
       moments_(2, linear_.width()),

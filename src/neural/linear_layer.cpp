@@ -11,7 +11,7 @@ LinearLayer::LinearLayer(WeightLayout& layout, Index inputs, Index outputs, Bloc
     : block_(layout.add_matrix(inputs, outputs, role)),
       first_bias_(layout.add_biases(width())),
       sums_(rows, width()),
-      deltas_(element, rows, width()) {}
+      deltas_(element, rows, width(), width() - outputs) {}
 
 void LinearLayer::initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const {
   Random random(seed, Purpose::initial_weights, first_bias_);
@@ -23,13 +23,22 @@ void LinearLayer::initialise(std::uint64_t seed, Index inputs, double variance, 
   }
 }
 
+void LinearLayer::forward(const WorkingWeights& weights, const Operand& input) {
+  Factor matrix = weights.factor(block_);
+  matrix.rows = input.without_padding().columns;
+  multiply(input.without_padding(), matrix, sums_.data());
+}
+
 void LinearLayer::backward(const WorkingWeights& weights, const Operand& input, Index rows,
                            WeightValues& gradient, float* input_gradient) {
   deltas_.clear_rows_from(rows);
   if (block_.role != BlockRole::fixed)
-    multiply(input.factor().transposed(), deltas_.factor(), gradient.matrices.data() + block_.offset);
-  if (input_gradient != nullptr)
-    multiply(deltas_.factor(), weights.factor(block_).transposed(), input_gradient);
+    multiply(input.without_padding().transposed(), deltas_.factor(),
+             gradient.matrices.data() + block_.offset);
+  if (input_gradient == nullptr) return;
+  Factor matrix = weights.factor(block_).transposed();
+  matrix.rows = outputs();
+  multiply(deltas_.without_padding(), matrix, input_gradient);
 }
 
 }  // namespace pansurv

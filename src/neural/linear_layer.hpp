@@ -21,9 +21,7 @@ class LinearLayer {
   Matrix<float>& sums() { return sums_; }
   Operand& deltas() { return deltas_; }
 
-  void forward(const WorkingWeights& weights, const Operand& input) {
-    multiply(input.factor(), weights.factor(block_), sums_.data());
-  }
+  void forward(const WorkingWeights& weights, const Operand& input);
   /// From the first `rows` deltas, writes the matrix's gradient and, unless null, the input's.
   void backward(const WorkingWeights& weights, const Operand& input, Index rows, WeightValues& gradient,
                 float* input_gradient);

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <omp.h>
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+#endif
 
 #include <bit>
 #include <cstring>
@@ -18,8 +21,9 @@ inline constexpr Index unit_padding = 16;
 class Operand {
  public:
   Operand() = default;
-  /// Starts as zeros.
-  Operand(Element element, Index rows, Index columns) : element_(element), rows_(rows), columns_(columns) {
+  /// Starts as zeros. The last `padding` columns stay so.
+  Operand(Element element, Index rows, Index columns, Index padding = 0)
+      : element_(element), rows_(rows), columns_(columns), padding_(padding) {
     allocate_large(bytes_, rows * columns * element_size());
     bytes_.setZero();
   }
@@ -35,14 +39,23 @@ class Operand {
   Factor factor() const { return factor({0, rows_}); }
   Factor factor(Range rows) const { return {at(rows.begin), element_, rows.size(), columns_, columns_}; }
 
+  Factor without_padding() const { return {at(0), element_, rows_, columns_ - padding_, columns_}; }
+
   void store(Index row, Range columns, const float* values) {
     if (element_ == Element::fp32) {
       std::memcpy(at(row, columns.begin), values, columns.size() * sizeof(float));
       return;
     }
     auto* halves = static_cast<std::uint16_t*>(at(row, columns.begin));
+    Index done = 0;
+#ifdef __AVX512BF16__
+    for (; done + 16 <= columns.size(); done += 16) {
+      const __m256bh rounded = _mm512_cvtneps_pbh(_mm512_loadu_ps(values + done));
+      std::memcpy(halves + done, &rounded, sizeof rounded);
+    }
+#endif
 #pragma omp simd
-    for (Index j = 0; j < columns.size(); ++j) {
+    for (Index j = done; j < columns.size(); ++j) {
       // Rounds to nearest, ties to even.
       const auto bits = std::bit_cast<std::uint32_t>(values[j]);
       halves[j] = static_cast<std::uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
@@ -63,6 +76,7 @@ class Operand {
     for (Index row = 0; row < rows_; ++row)
       std::memcpy(at(row, columns.begin), from.at(row), columns.size() * element_size());
   }
+  void prefetch_row(Index row) const { prefetch(at(row), columns_ * element_size()); }
   void copy_row(Index row, const Operand& from, Index from_row) {
     std::memcpy(at(row), from.at(from_row), columns_ * element_size());
   }
@@ -72,6 +86,7 @@ class Operand {
   Element element_ = Element::fp32;
   Index rows_ = 0;
   Index columns_ = 0;
+  Index padding_ = 0;
   Vector<std::uint8_t> bytes_;
 };
 

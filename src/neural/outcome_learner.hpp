@@ -28,7 +28,10 @@ class OutcomeLearner : public Learner {
                      WeightValues& gradient) override {
     const Timed timed(Activity::layers);
 #pragma omp parallel for schedule(static)
-    for (Index i = 0; i < batch.rows(); ++i) network_->input().copy_row(i, *training_, batch.people[i]);
+    for (Index i = 0; i < batch.rows(); ++i) {
+      training_->prefetch_row(batch.people[std::min(i + 2, batch.rows() - 1)]);
+      network_->input().copy_row(i, *training_, batch.people[i]);
+    }
     network_->differentiate(weights, batch, *objective_, gradient);
   }
   void end_epoch() override { objective_->end_epoch(); }

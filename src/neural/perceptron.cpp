@@ -58,6 +58,7 @@ void Perceptron::backward(const WorkingWeights& weights, const Batch& batch, Wei
 void Perceptron::differentiate(WorkingWeights& weights, const Batch& batch, Objective& objective,
                                WeightValues& gradient) {
   head_.forward(weights, trunk().forward(weights, &batch));
+  objective.prefetch_records(batch.people);
   const float share = 1.0F / static_cast<float>(batch.size);
   backward(weights, batch, gradient, nullptr, [&](Index i, Range units) {
     auto row = as_array(&scores()(i, units.begin), units.size());

@@ -9,17 +9,31 @@
 namespace pansurv {
 namespace {
 
-std::atomic<bool> signalled{false};
+std::atomic<bool> caught{false};
 double deadline_seconds = infinity;
+
+bool signalled() {
+  sigset_t pending;
+  sigpending(&pending);
+  return caught || sigismember(&pending, SIGUSR1) == 1 || sigismember(&pending, SIGTERM) == 1;
+}
 
 }  // namespace
 
+// The signals are held back and polled for. Some of oneDNN's kernels move the stack pointer into a heap
+// buffer, so that delivering one, even to an empty handler, would overwrite whatever lies before it.
 void stop_on_signals() {
+  // Threads that a library started as it was loaded may still take them.
   struct sigaction action {};
-  action.sa_handler = [](int) { signalled = true; };
+  action.sa_handler = [](int) { caught = true; };
   action.sa_flags = SA_RESTART;
   sigaction(SIGUSR1, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGUSR1);
+  sigaddset(&held, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &held, nullptr);
 }
 
 void stop_after(double seconds) { deadline_seconds = seconds; }
@@ -28,7 +42,7 @@ bool stop_requested(const Communicator& comm) {
   // Without RDMA, the job counter answers only while its rank is inside MPI; a group of one rank never is.
   int pending = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &pending, MPI_STATUS_IGNORE);
-  return comm.any(signalled || seconds_elapsed() > deadline_seconds);
+  return comm.any(signalled() || seconds_elapsed() > deadline_seconds);
 }
 
 void stop_at_checkpoint() {

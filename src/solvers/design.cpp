@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/memory.hpp"
 #include "core/product.hpp"
 #include "core/timing.hpp"
 
@@ -112,33 +113,73 @@ Matrix<double> Design<T>::deviations_within(const Communicator& comm, Index subs
 }
 
 template <class T>
-void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index> rows, T* scores,
-                      Index width) const {
+Matrix<T> Design<T>::weights_of(const Matrix<double>& coefficients, std::span<const Index> rows,
+                                Index width) const {
   Matrix<T> weights = Matrix<T>::Zero(columns_in_use(), width);
   for (Index lane = 0; lane < std::ssize(rows); ++lane) {
     for (Index j = 0; j < leading_; ++j)
       weights(j, lane) = static_cast<T>(coefficients(rows[lane], order_[j]));
   }
-  for_blocks(people(), rows_per_product<T>, [&](Range block) {
-    multiply(factor(values_.block(block.begin, 0, block.size(), weights.rows())), factor(weights),
-             scores + block.begin * width);
-  });
+  return weights;
 }
 
 template <class T>
-void Design<T>::project(const T* derivatives, Index width, std::span<const Index> rows, bool leading_only,
-                        Matrix<double>& gradient) const {
+void Design<T>::score_block(Range people, const Matrix<T>& weights, T* scores) const {
+  multiply(factor(values_.block(people.begin, 0, people.size(), weights.rows())), factor(weights), scores);
+}
+
+template <class T>
+void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index> rows, T* scores,
+                      Index width) const {
+  const Matrix<T> weights = weights_of(coefficients, rows, width);
+  for_blocks(people(), rows_per_product<T>,
+             [&](Range block) { score_block(block, weights, scores + block.begin * width); });
+}
+
+template <class T>
+void Design<T>::project_blocks(const std::function<const T*(Range)>& derivatives_of, Index width,
+                               std::span<const Index> rows, bool leading_only,
+                               Matrix<double>& gradient) const {
   const Index columns = leading_only ? columns_in_use() : features();
   Matrix<T> part(columns, width);
   Matrix<double> sum = Matrix<double>::Zero(columns, width);
   for_blocks(people(), rows_per_product<T>, [&](Range block) {
     multiply(factor(values_.block(block.begin, 0, block.size(), columns)).transposed(),
-             factor(derivatives + block.begin * width, block.size(), width, width), part.data());
+             factor(derivatives_of(block), block.size(), width, width), part.data());
     std::transform(part.data(), part.data() + part.size(), sum.data(), sum.data(), std::plus<double>());
   });
   for (Index lane = 0; lane < std::ssize(rows); ++lane) {
     for (Index j = 0; j < columns; ++j) gradient(rows[lane], order_[j]) = sum(j, lane);
   }
+}
+
+template <class T>
+void Design<T>::project(const T* derivatives, Index width, std::span<const Index> rows, bool leading_only,
+                        Matrix<double>& gradient) const {
+  const auto derivatives_of = [&](Range block) {
+    // A narrow product goes down the columns, and would wait for memory at every row.
+    if (features() <= 64) {
+      prefetch(values_.row(block.begin).data(), block.size() * features() * Index{sizeof(T)});
+      prefetch(derivatives + block.begin * width, block.size() * width * Index{sizeof(T)});
+    }
+    return derivatives + block.begin * width;
+  };
+  project_blocks(derivatives_of, width, rows, leading_only, gradient);
+}
+
+template <class T>
+void Design<T>::sweep(const Matrix<double>& coefficients, std::span<const Index> rows, Index width,
+                      const std::function<void(Range, T*)>& to_derivatives, bool leading_only,
+                      Matrix<double>* gradient) const {
+  const Matrix<T> weights = weights_of(coefficients, rows, width);
+  Matrix<T> scores(rows_per_product<T>, width);
+  const auto derivatives_of = [&](Range block) {
+    score_block(block, weights, scores.data());
+    to_derivatives(block, scores.data());
+    return scores.data();
+  };
+  if (gradient == nullptr) return for_blocks(people(), rows_per_product<T>, derivatives_of);
+  project_blocks(derivatives_of, width, rows, leading_only, *gradient);
 }
 
 template class Design<float>;

@@ -44,8 +44,18 @@ class Design {
   void project(const T* derivatives, Index width, std::span<const Index> rows, bool leading_only,
                Matrix<double>& gradient) const;
 
+  /// Both, a block of people at a time, for a loss in which each counts alone. `to_derivatives` replaces a
+  /// block's scores while its features are still in the cache. Without a `gradient` nothing is projected.
+  void sweep(const Matrix<double>& coefficients, std::span<const Index> rows, Index width,
+             const std::function<void(Range people, T* scores)>& to_derivatives, bool leading_only,
+             Matrix<double>* gradient) const;
+
  private:
   Index columns_in_use() const;
+  Matrix<T> weights_of(const Matrix<double>& coefficients, std::span<const Index> rows, Index width) const;
+  void score_block(Range people, const Matrix<T>& weights, T* scores) const;
+  void project_blocks(const std::function<const T*(Range people)>& derivatives_of, Index width,
+                      std::span<const Index> rows, bool leading_only, Matrix<double>& gradient) const;
 
   Matrix<T> values_;
   std::vector<Index> order_;  ///< the feature in each column

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "core/memory.hpp"
 #include "core/timing.hpp"
 #include "survival/outer_products.hpp"
 
@@ -53,34 +52,40 @@ LinearLoss::Evaluation LinearLikelihood<T>::pass(std::span<const Index> outcomes
   const Timed timed(Activity::loss);
   const Index count = std::ssize(outcomes);
   Evaluation result{std::vector<double>(count), Matrix<double>::Zero(count, design_->features()), {}};
-  // One buffer serves every loss, since only one is evaluated at a time.
-  static thread_local Vector<T> scores;
   for_blocks(count, 128 / sizeof(T), [&](Range panel) {
     std::vector<Index> rows(panel.size());
     std::iota(rows.begin(), rows.end(), panel.begin);
     const Index width = round_up(panel.size(), 64 / sizeof(T));
-    if (scores.size() < design_->people() * width) allocate_large(scores, design_->people() * width);
-    design_->score(coefficients, rows, scores.data(), width);
+    std::vector<double> by_intercept(count);
     std::vector<double> by_gamma(count);
-    for_blocks(design_->people(), Likelihood::block_rows, [&](Range people) {
-      auto block = Matrix<T>::Map(scores.data() + people.begin * width, people.size(), width);
-      for (const Index row : rows) {
-        const Origin& origin = origins_[outcomes[row]];
-        Likelihood::TimeShape shape = origin.start.shape;
-        if (likelihood_.of_time()) shape.gamma += origin.gamma_unit * coefficients(row, gamma_column);
-        auto lane = block.col(row - panel.begin).array();
-        const Likelihood::Terms terms = likelihood_.at(
-            outcomes[row], people.begin, lane.template cast<double>() + origin.start.score, shape);
-        lane = terms.by_score.template cast<T>();
-        result.loss[row] += terms.loss;
-        by_gamma[row] += origin.gamma_unit * terms.by_gamma.sum();
-        if (inspect) inspect(row, people.begin, terms);
-      }
-    });
-    if (derivatives == Derivatives::none) return;
-    design_->project(scores.data(), width, rows, derivatives == Derivatives::leading, result.gradient);
-    if (!likelihood_.of_time()) return;
-    for (const Index row : rows) result.gradient(row, gamma_column) = by_gamma[row];
+    const auto to_derivatives = [&](Range people, T* scores) {
+      for_blocks(people.size(), Likelihood::block_rows, [&](Range part) {
+        auto block = Matrix<T>::Map(scores + part.begin * width, part.size(), width);
+        for (const Index row : rows) {
+          const Origin& origin = origins_[outcomes[row]];
+          Likelihood::TimeShape shape = origin.start.shape;
+          if (likelihood_.of_time()) shape.gamma += origin.gamma_unit * coefficients(row, gamma_column);
+          auto lane = block.col(row - panel.begin).array();
+          const Likelihood::Terms terms =
+              likelihood_.at(outcomes[row], people.begin + part.begin,
+                             lane.template cast<double>() + origin.start.score, shape);
+          lane = terms.by_score.template cast<T>();
+          result.loss[row] += terms.loss;
+          by_intercept[row] += terms.by_score.sum();
+          by_gamma[row] += origin.gamma_unit * terms.by_gamma.sum();
+          if (inspect) inspect(row, people.begin + part.begin, terms);
+        }
+      });
+    };
+    const bool projects = derivatives != Derivatives::none;
+    design_->sweep(coefficients, rows, width, to_derivatives, derivatives == Derivatives::leading,
+                   projects ? &result.gradient : nullptr);
+    if (!projects) return;
+    for (const Index row : rows) {
+      // Summed in float, so many like terms would all round the same way.
+      result.gradient(row, 0) = by_intercept[row];
+      if (likelihood_.of_time()) result.gradient(row, gamma_column) = by_gamma[row];
+    }
   });
   comm_.sum(result.loss);
   if (derivatives != Derivatives::none) comm_.sum(result.gradient.data(), result.gradient.size());

@@ -25,6 +25,25 @@ Matrix<double> columns_of(const Matrix<double>& matrix, const std::vector<Index>
 
 double largest_of(const Eigen::RowVectorXd& values) { return values.size() > 0 ? values.maxCoeff() : 0; }
 
+/// Notices when a tolerance lies below the rounding of the gradient.
+class StallWatch {
+ public:
+  bool stalled(double objective, double residual) {
+    constexpr int most_idle_steps = 50;
+    if (objective < objective_ - 1e-9 * std::abs(objective) || residual < 0.9 * residual_) {
+      objective_ = objective;
+      residual_ = std::min(residual, residual_);
+      idle_steps_ = 0;
+    }
+    return ++idle_steps_ > most_idle_steps;
+  }
+
+ private:
+  double objective_ = infinity;
+  double residual_ = infinity;
+  int idle_steps_ = 0;
+};
+
 }  // namespace
 
 ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
@@ -122,8 +141,11 @@ bool ProximalNewton::solve(double lambda, int most_steps) {
 void ProximalNewton::iterate(double lambda, int most_steps) {
   const bool is_new = lambda != last_lambda_;
   const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, features_);
-  // The strong rule: a feature's gradient seldom grows faster than lambda falls.
-  admit(penalty->pressures(gradient_), 2 * lambda - std::max(lambda, std::exchange(last_lambda_, lambda)));
+  // The strong rule has a feature's gradient grow as fast as lambda falls. Most grow far more slowly, and
+  // letting in all the noise one lambda early costs more than the odd second check.
+  const double fall = std::max(0.0, std::exchange(last_lambda_, lambda) - lambda);
+  admit(penalty->pressures(gradient_), lambda - fall / 3);
+  StallWatch watch;
   for (int steps = 0;;) {
     const Eigen::RowVectorXd violations = penalty->violations(coefficients_, gradient_);
     const double residual = largest_of(whole_gradient_ ? violations : violations(working_));
@@ -134,7 +156,9 @@ void ProximalNewton::iterate(double lambda, int most_steps) {
       continue;
     }
     const double loss = comm_.sum_of(losses_.sum());
-    if (!tao_.report(loss + penalty->value(coefficients_), residual) || steps == most_steps) return;
+    const double objective = loss + penalty->value(coefficients_);
+    if (!tao_.report(objective, residual) || steps == most_steps || watch.stalled(objective, residual))
+      return;
     if (whole_gradient_) admit(violations, tao_.tolerance());
     step(lambda, residual, steps++ == 0 && is_new);
   }

@@ -12,6 +12,18 @@ constexpr double log_root_two_pi = 0.91893853320467274;
 
 double log_or_zero(double days) { return days > 0 ? std::log(days) : 0; }
 
+/// The sum of weights * log(shares). With weights of 0 and 1, one logarithm of a product serves many people.
+double weighted_logs(const Likelihood::Block& weights, const Likelihood::Block& shares) {
+  constexpr Index lanes = 8;
+  if (shares.size() % lanes == 0 && (weights * (weights - 1)).abs().sum() == 0) {
+    const Likelihood::Block factors = weights * shares + (1 - weights);
+    Eigen::Array<double, lanes, 1> products = Eigen::Array<double, lanes, 1>::Ones();
+    for (Index i = 0; i < factors.size(); i += lanes) products *= factors.segment<lanes>(i);
+    if (products.minCoeff() > 1e-300) return products.log().sum();
+  }
+  return (weights * shares.log()).sum();
+}
+
 }  // namespace
 
 Likelihood::Likelihood(Distribution distribution, const FollowUp& follow_up, LabelRule rule,
@@ -80,7 +92,8 @@ Likelihood::Terms Likelihood::at(Index outcome, Index first, const Block& scores
   if (!of_time()) {
     const Block odds = scores.min(300.0).max(-300.0).exp();
     const Block against = 1 / (1 + odds);
-    terms.loss = (weights * ((scores - 300).max(0.0) - against.log() - events * scores)).sum();
+    terms.loss =
+        (weights * ((scores - 300).max(0.0) - events * scores)).sum() - weighted_logs(weights, against);
     terms.by_score = weights * against * (odds * (1 - events) - events);
     terms.by_score_twice = weights * odds * against.square();
     return terms;
