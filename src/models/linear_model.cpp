@@ -1,6 +1,7 @@
 #include "models/linear_model.hpp"
 
 #include "core/product.hpp"
+#include "models/score_form.hpp"
 
 namespace pansurv {
 namespace {
@@ -16,6 +17,7 @@ class LinearScorer : public Scorer {
     multiply(factor(terms), factor(weights_), scores.data());
     if (!offsets_.empty()) scores.array().rowwise() += as_array(offsets_.data(), scores.cols()).transpose();
   }
+  ScoreForm form() const override { return {LinearForm{weights_.cast<float>()}}; }
 
  private:
   Matrix<double> weights_;

@@ -85,6 +85,8 @@ class FitNotes {
   std::vector<std::string> texts_;
 };
 
+struct ScoreForm;
+
 /// A fitted model, ready to use.
 class Scorer {
  public:
@@ -94,6 +96,7 @@ class Scorer {
   virtual ~Scorer() = default;
   /// From [block_rows, terms] to [block_rows, outcomes]. A higher score is a higher risk.
   virtual void score(const Matrix<double>& terms, Matrix<double>& scores) = 0;
+  virtual ScoreForm form() const = 0;
 };
 
 /// What the workflow must know of a kind of model.

@@ -1,5 +1,7 @@
 #include "models/network_scorer.hpp"
 
+#include "models/score_form.hpp"
+
 namespace pansurv {
 
 void store_terms(const Matrix<double>& terms, Operand& operand, Index first_row) {
@@ -42,6 +44,13 @@ void NetworkScorer::score(const Matrix<double>& terms, Matrix<double>& scores) {
       }
     }
   }
+}
+
+ScoreForm NetworkScorer::form() const {
+  NetworkForm form;
+  for (const Member& member : members_)
+    form.members.push_back({member.network->plain(member.weights), member.columns});
+  return {std::move(form)};
 }
 
 }  // namespace pansurv

@@ -22,6 +22,7 @@ class NetworkScorer : public Scorer {
   /// `state` has the number of scores as "columns", and such archives as "networks/0" and so on.
   explicit NetworkScorer(Archive state);
   void score(const Matrix<double>& terms, Matrix<double>& scores) override;
+  ScoreForm form() const override;
 
  private:
   struct Member {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/timing.hpp"
+#include "models/score_form.hpp"
 #include "models/tree_objective.hpp"
 #include "models/tree_samples.hpp"
 
@@ -30,6 +31,12 @@ struct GrownTrees {
 
 namespace {
 
+double log_relative_risk(double excess) {
+  // A floor keeps the score finite for someone whose leaves all had no events.
+  constexpr double least_relative_risk = 0.01;
+  return std::log(std::max(1 + excess, least_relative_risk));
+}
+
 class TreeScorer : public Scorer {
  public:
   explicit TreeScorer(const Archive& state)
@@ -38,8 +45,6 @@ class TreeScorer : public Scorer {
         excess_risk_(state.scalar<int>("excess_risk") != 0) {}
 
   void score(const Matrix<double>& terms, Matrix<double>& scores) override {
-    // A floor keeps the score finite for someone whose leaves all had no events.
-    constexpr double least_relative_risk = 0.01;
     const Matrix<float> values = terms.unaryExpr(&as_tree_value);
     scores.resize(terms.rows(), std::ssize(ensembles_));
 #pragma omp parallel for schedule(dynamic)
@@ -47,10 +52,12 @@ class TreeScorer : public Scorer {
       std::vector<float> sums(values.rows());
       ensembles_[k].add_predictions(values.data(), values.cols(), sums);
       for (Index i = 0; i < scores.rows(); ++i) {
-        scores(i, k) =
-            starts_[k] + (excess_risk_ ? std::log(std::max(1.0 + sums[i], least_relative_risk)) : sums[i]);
+        scores(i, k) = starts_[k] + (excess_risk_ ? log_relative_risk(sums[i]) : sums[i]);
       }
     }
+  }
+  ScoreForm form() const override {
+    return {TreeForm{ensembles_, excess_risk_ ? log_relative_risk : nullptr}};
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "import/cells.hpp"
 #include "models/network_scorer.hpp"
+#include "models/score_form.hpp"
 #include "models/vae_features.hpp"
 #include "neural/autoencoder.hpp"
 
@@ -69,7 +70,7 @@ void store_reconstruction(const Matrix<double>& tally, const std::vector<std::st
 /// The features in their original units, with each gap filled from the person's latent means.
 class ImputingScorer : public Scorer {
  public:
-  explicit ImputingScorer(const Archive& state)
+  ImputingScorer(const Archive& state, std::vector<Index> terms)
       : features_(state.under("features")),
         reconstruction_(features_.scales, features_.features, std::vector<double>(features_.groups.size())),
         architecture_(Architecture::from(state.under("networks/0/architecture"))),
@@ -77,7 +78,7 @@ class ImputingScorer : public Scorer {
         decoder_(layout_, decoder_for(architecture_, reconstruction_.outputs()), Element::fp32, block_rows,
                  BlockRole::inner),
         weights_(WeightValues(state.under("networks/0/weights")), Element::fp32),
-        terms_(state.get<Index>("imputed_terms")) {}
+        terms_(std::move(terms)) {}
 
   void score(const Matrix<double>& terms, Matrix<double>& scores) override {
     store_terms(terms, encoder_.input(), 0);
@@ -95,6 +96,8 @@ class ImputingScorer : public Scorer {
         scores(i, j) = terms_[j] < 0 ? not_a_number : originals[terms_[j]];
     }
   }
+  ScoreForm form() const override { return {FilledForm{terms_}}; }
+  PlainLayers decoder() const { return decoder_.plain(weights_).trunk; }
 
  private:
   VaeFeatures features_;
@@ -194,16 +197,19 @@ Archive VaeModel::fit(const FitJob& job) const {
     std::vector<Column> columns;
     for (const Index j : job.encoder.columns()) columns.push_back(job.cohort.columns()[j]);
     fit.put("state/imputed_terms", terms_named(job.encoder, output_names(columns)));
-    fit.insert("state/features", found.archive());
   }
+  fit.insert("state/features", found.archive());
   fit.insert("history", std::move(trained.history));
   describe_plan(plan, fit);
   return fit;
 }
 
 std::unique_ptr<Scorer> VaeModel::scorer(const Archive& state) const {
-  if (state.has("imputed_terms")) return std::make_unique<ImputingScorer>(state);
+  if (state.has("imputed_terms"))
+    return std::make_unique<ImputingScorer>(state, state.get<Index>("imputed_terms"));
   return std::make_unique<NetworkScorer>(state);
 }
+
+PlainLayers decoder_in(const Archive& state) { return ImputingScorer(state, {}).decoder(); }
 
 }  // namespace pansurv

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/training_options.hpp"
+#include "neural/plain_network.hpp"
 
 namespace pansurv {
 
@@ -25,5 +26,8 @@ class VaeModel : public Model {
   std::vector<std::string> group_weights_;
   Scores scores_ = Scores::latent;
 };
+
+/// From the latent means to the outputs of a Reconstruction, for a stored state.
+PlainLayers decoder_in(const Archive& state);
 
 }  // namespace pansurv

@@ -81,4 +81,11 @@ PanelScorer BranchedNetwork::panel_scorer(const WeightValues& values, const Oper
   };
 }
 
+PlainNetwork BranchedNetwork::plain(const WorkingWeights& weights) const {
+  PlainNetwork network{trunk().plain(weights)};
+  for (const LayerStack& branch : branches_) network.branches.push_back(branch.plain(weights));
+  for (const Perceptron& head : heads_) network.heads.push_back(head.plain(weights).trunk);
+  return network;
+}
+
 }  // namespace pansurv

@@ -17,6 +17,7 @@ class BranchedNetwork : public Network {
   void differentiate(WorkingWeights& weights, const Batch& batch, Objective& objective,
                      WeightValues& gradient) override;
   PanelScorer panel_scorer(const WeightValues& values, const Operand& features) override;
+  PlainNetwork plain(const WorkingWeights& weights) const override;
 
  private:
   Index branch_units_;

@@ -124,4 +124,16 @@ void HiddenLayer::backward(const WorkingWeights& weights, const Operand& input, 
   linear_.backward(weights, input, batch.rows(), gradient, input_gradient);
 }
 
+PlainLayer HiddenLayer::plain(const WorkingWeights& weights, Index inputs) const {
+  PlainLayer layer = linear_.plain(weights, inputs);
+  layer.activation = style_.activation;
+  if (!style_.batch_norm) return layer;
+  const float* means = &weights.statistics[first_statistic_];
+  const Eigen::ArrayXf scales =
+      (as_array(means + linear_.width(), units()) + variance_floor).sqrt().inverse();
+  layer.weights.array().rowwise() *= scales.transpose();
+  layer.biases.array() -= as_array(means, units()) * scales;
+  return layer;
+}
+
 }  // namespace pansurv

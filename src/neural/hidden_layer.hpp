@@ -29,6 +29,7 @@ class HiddenLayer {
   float* output_gradient() { return output_gradient_.data(); }
   void backward(const WorkingWeights& weights, const Operand& input, const Batch& batch,
                 WeightValues& gradient, float* input_gradient);
+  PlainLayer plain(const WorkingWeights& weights, Index inputs) const;
 
  private:
   void measure_batch(const Batch& batch, float* running);

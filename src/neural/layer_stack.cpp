@@ -40,4 +40,11 @@ void LayerStack::backward(const WorkingWeights& weights, const Batch& batch, Wei
                             gradient_before(layer, input_gradient));
 }
 
+PlainLayers LayerStack::plain(const WorkingWeights& weights) const {
+  PlainLayers layers;
+  for (const HiddenLayer& layer : layers_)
+    layers.push_back(layer.plain(weights, units_before(layers.size())));
+  return layers;
+}
+
 }  // namespace pansurv

@@ -32,6 +32,7 @@ class LayerStack {
   /// `input_gradient` is shaped like the input, or null.
   void backward(const WorkingWeights& weights, const Batch& batch, WeightValues& gradient,
                 float* input_gradient);
+  PlainLayers plain(const WorkingWeights& weights) const;
 
  private:
   Index units_before(std::size_t layer) const { return layer == 0 ? inputs_ : layers_[layer - 1].units(); }

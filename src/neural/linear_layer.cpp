@@ -41,4 +41,10 @@ void LinearLayer::backward(const WorkingWeights& weights, const Operand& input, 
   multiply(deltas_.without_padding(), matrix, input_gradient);
 }
 
+PlainLayer LinearLayer::plain(const WorkingWeights& weights, Index inputs) const {
+  const auto* values = static_cast<const float*>(weights.factor(block_).values);
+  return {Matrix<float>::Map(values, inputs, width()).leftCols(outputs()),
+          Vector<float>::Map(&weights.biases[first_bias_], outputs())};
+}
+
 }  // namespace pansurv

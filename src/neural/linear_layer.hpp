@@ -1,5 +1,6 @@
 #pragma once
 
+#include "neural/plain_network.hpp"
 #include "neural/weights.hpp"
 
 namespace pansurv {
@@ -25,6 +26,8 @@ class LinearLayer {
   /// From the first `rows` deltas, writes the matrix's gradient and, unless null, the input's.
   void backward(const WorkingWeights& weights, const Operand& input, Index rows, WeightValues& gradient,
                 float* input_gradient);
+  /// With its biases, for the first `inputs` rows. The weights must be in fp32.
+  PlainLayer plain(const WorkingWeights& weights, Index inputs) const;
 
  private:
   WeightLayout::Block block_;

@@ -39,6 +39,8 @@ class Network {
                              WeightValues& gradient) = 0;
   /// For any number of people. It is good until the next call, and while `values` lasts.
   virtual PanelScorer panel_scorer(const WeightValues& values, const Operand& features) = 0;
+  /// From weights in fp32.
+  virtual PlainNetwork plain(const WorkingWeights& weights) const = 0;
 
  protected:
   Network(WeightLayout& layout, const Architecture& architecture, Element element, Index rows,

@@ -100,4 +100,10 @@ void Perceptron::score_panel(const WeightValues& values, std::span<const Index> 
   });
 }
 
+PlainNetwork Perceptron::plain(const WorkingWeights& weights) const {
+  PlainNetwork network{trunk().plain(weights)};
+  network.trunk.push_back(head_.plain(weights, trunk().units()));
+  return network;
+}
+
 }  // namespace pansurv

@@ -40,6 +40,17 @@ inline int Reconstruction::Target::class_in(const float* values) const {
   return level <= static_cast<float>(logits) && !is_masked(values) ? static_cast<int>(level) : -1;
 }
 
+std::vector<int> Reconstruction::output_terms() const {
+  std::vector<int> terms;
+  for (const std::vector<Target>* targets : {&numbers_, &classes_}) {
+    for (const Target& target : *targets) {
+      for (int c = 0; c < target.logits; ++c)
+        terms.push_back(target.first_term + (target.is_genotype() ? 0 : c));
+    }
+  }
+  return terms;
+}
+
 std::vector<float> Reconstruction::initial_outputs() const {
   std::vector<float> outputs(numbers_.size());
   const auto add_odds = [&](double share, double of_first) {

@@ -29,6 +29,8 @@ class Reconstruction {
   const std::vector<TermScale>& scales() const { return scales_; }
   Index groups() const { return groups_; }
   Index outputs() const { return outputs_; }
+  /// The term that each output restores. A genotype's two are its logits of 1 and of 2.
+  std::vector<int> output_terms() const;
   /// The outputs that fit the training people's means.
   std::vector<float> initial_outputs() const;
 

@@ -177,13 +177,25 @@ void FormulaColumns::add_interaction(Index first, Index second) {
   }
 }
 
+std::array<int, 2> FormulaColumns::made_of(Index column) const {
+  if (column < std::ssize(fills_)) return {static_cast<int>(column), -1};
+  const Addition& addition = additions_[column - fills_.size()];
+  return {addition.first.feature, addition.second.feature};
+}
+
+std::array<double, 2> FormulaColumns::factors_of(Index column, const double* features) const {
+  const Addition& addition = additions_[column - fills_.size()];
+  return {value_of(addition.first, features), value_of(addition.second, features)};
+}
+
+double FormulaColumns::value_of(Part part, const double* features) const {
+  const double value = std::isnan(features[part.feature]) ? fills_[part.feature] : features[part.feature];
+  return part.level < 0 || std::isnan(value) ? value : (value == part.level ? 1.0 : 0.0);
+}
+
 double FormulaColumns::value_of(const Addition& addition, const double* features) const {
-  const auto of_part = [&](Part part) {
-    const double value = std::isnan(features[part.feature]) ? fills_[part.feature] : features[part.feature];
-    return part.level < 0 || std::isnan(value) ? value : (value == part.level ? 1.0 : 0.0);
-  };
-  const double x = of_part(addition.first);
-  if (addition.second.feature >= 0) return x * of_part(addition.second);
+  const double x = value_of(addition.first, features);
+  if (addition.second.feature >= 0) return x * value_of(addition.second, features);
   const auto cube_past = [x](double knot) { return x < knot ? 0 : (x - knot) * (x - knot) * (x - knot); };
   const auto [first, own, late, last] = addition.knots;
   return (cube_past(own) -

@@ -34,6 +34,13 @@ class FormulaColumns : public ColumnSource {
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
 
+  /// The features before the formula. They are the first columns, in the same order.
+  const ColumnSource& plain() const { return *features_; }
+  /// The feature that a column comes from and, for an interaction, the second; otherwise -1.
+  std::array<int, 2> made_of(Index column) const;
+  /// The two values whose product is an interaction, from one person's first columns.
+  std::array<double, 2> factors_of(Index column, const double* features) const;
+
  private:
   /// A feature's value, or whether it has a level.
   struct Part {
@@ -53,6 +60,7 @@ class FormulaColumns : public ColumnSource {
   void add(std::string name, Addition addition);
   void add_spline(Index feature, const std::vector<double>& knots);
   void add_interaction(Index first, Index second);
+  double value_of(Part part, const double* features) const;
   double value_of(const Addition& addition, const double* features) const;
   Archive state() const;
 

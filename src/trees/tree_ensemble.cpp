@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 namespace pansurv {
 namespace {
@@ -92,17 +91,7 @@ void TreeEnsemble::take_zero_as_missing(const std::vector<bool>& features) {
 
 inline float TreeEnsemble::leaf_value(int root, const float* features) const {
   const Node* node = &nodes_[root];
-  while (node->feature >= 0) {
-    const float value = features[node->feature];
-    if (std::isnan(value) || (node->rule == zero_is_missing && value == 0)) {
-      node += node->missing;
-    } else if (node->rule >= 0) {
-      const int* set = &level_sets_[node->rule];
-      node += node->below + (std::binary_search(set + 1, set + 1 + *set, static_cast<int>(value)) ? 1 : 0);
-    } else {
-      node += node->below + (value < node->value ? 0 : 1);
-    }
-  }
+  while (node->feature >= 0) node += steps_from(*node, features[node->feature]);
   return node->value;
 }
 

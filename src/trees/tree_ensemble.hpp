@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <span>
 #include <string_view>
 
@@ -32,12 +34,20 @@ class TreeEnsemble {
   /// Every tree, one after another, each with its root first.
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<int>& level_sets() const { return level_sets_; }
+  const std::vector<int>& roots() const { return roots_; }
   void keep_first(Index trees);
   /// For trees that grew without the zeros of these features.
   void take_zero_as_missing(const std::vector<bool>& features);
   /// Feature j becomes feature numbers[j].
   void renumber_features(std::span<const int> numbers);
 
+  /// The steps from a split to the node that takes this value of its feature.
+  int steps_from(const Node& node, float value) const {
+    if (std::isnan(value) || (node.rule == zero_is_missing && value == 0)) return node.missing;
+    if (node.rule < 0) return node.below + (value < node.value ? 0 : 1);
+    const int* set = &level_sets_[node.rule];
+    return node.below + (std::binary_search(set + 1, set + 1 + *set, static_cast<int>(value)) ? 1 : 0);
+  }
   float predict(const float* features) const;
   /// The same for consecutive rows, a tree at a time.
   void add_predictions(const float* rows, Index stride, std::span<float> sums) const;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <variant>
+
+#include "neural/plain_network.hpp"
+#include "trees/tree_ensemble.hpp"
+
+namespace pansurv {
+
+/// A weighted sum of the terms, plus a constant.
+struct LinearForm {
+  Matrix<float> weights;  ///< [terms, scores]; NaN for a score that was not fitted
+};
+
+/// For each score, trees on the terms as as_tree_value gives them.
+struct TreeForm {
+  std::vector<TreeEnsemble> ensembles;
+  /// From the trees' sum to the score, but for a constant; null if they are the same.
+  double (*link)(double sum) = nullptr;
+};
+
+struct NetworkForm {
+  struct Member {
+    PlainNetwork network;
+    std::vector<Index> scores;  ///< that its first outputs give; negative for none
+  };
+  std::vector<Member> members;
+};
+
+/// The terms themselves, with their gaps filled.
+struct FilledForm {
+  std::vector<Index> terms;  ///< of each score; negative for none
+};
+
+/// How a scorer gets from terms to scores, which is what attributions need.
+struct ScoreForm {
+  std::variant<LinearForm, TreeForm, NetworkForm, FilledForm> kind;
+};
+
+}  // namespace pansurv
