@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/memory.hpp"
 #include "core/timing.hpp"
 
 namespace pansurv {
@@ -25,6 +26,8 @@ class ScoreTree {
     for (int d = 0; d < depth_; ++d) first_[d + 1] = first_[d] + (leaves >> (d * bits_)) + 1;
     nodes_.resize(first_[depth_]);
   }
+
+  const Tally<Width>& leaf(Index number) const { return nodes_[number]; }
 
   void add(Index leaf, const Tally<Width>& weight) {
     for (int d = 0; d < depth_; ++d, leaf >>= bits_) nodes_[first_[d] + leaf] += weight;
@@ -89,10 +92,13 @@ std::array<PairCounts, Width> Concordance::sweep(WeightsOf weights_of, const Lan
   ScoreTree<Width> tree(leaves_, joining_.items() + leaving_.items(), events_.items());
   std::vector<Tally<Width>> on_edge(leaves_);
   Tally<Width> at_risk;
+  const bool outgrows_cache = leaves_ * sizeof(Tally<Width>) > (512 << 10);
   const auto update = [&](std::span<const Member> members, auto sign) {
     Tally<Width> change;
     for (const Member& member : members) {
-      __builtin_prefetch(weights_of((&member)[Grouped<Member>::look_ahead].person));
+      const Member& ahead = (&member)[Grouped<Member>::look_ahead];
+      __builtin_prefetch(weights_of(ahead.person));
+      if (outgrows_cache) prefetch(&tree.leaf(ahead.leaf), sizeof(Tally<Width>));
       const Tally<Width> weight(weights_of(member.person), sign);
       tree.add(member.leaf, weight);
       change += weight;

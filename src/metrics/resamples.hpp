@@ -46,8 +46,10 @@ struct alignas(Width == 1 ? 4 : 64) Tally {
     for (int l = 0; l < Width; ++l) lane[l] = sign * copies[l];
   }
   Tally& operator+=(const Tally& other) {
-#pragma omp simd
-    for (int l = 0; l < Width; ++l) lane[l] += other.lane[l];
+    // Unrolled, because GCC merges neighbouring loops over lanes and then fails to vectorise them.
+    const Tally added = other;
+#pragma GCC unroll 64
+    for (int l = 0; l < Width; ++l) lane[l] += added.lane[l];
     return *this;
   }
 };

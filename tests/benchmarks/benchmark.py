@@ -26,6 +26,7 @@ KNOWN = {
     + evaluation.FULL_SIZE
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS
+    + omics_networks.FULL_SIZE
     + scaling.FULL_SIZE
 }
 

@@ -88,5 +88,21 @@ def whole_evaluation():
         )
 
 
-BENCHMARKS = [bootstrap_c, metrics]
+def evaluation_people():
+    runs = [
+        evaluated(
+            "evaluation_people",
+            simulated(f"evaluation_{n}", 2 * n, f"diseases = 39\n{FEW_FEATURES}"),
+            "age",
+            "",
+        )
+        for n in (50_000, 500_000)
+    ]
+    print(
+        f"C with {RESAMPLES:,} resamples, 500,000 against 50,000 people: {runs[1].seconds:.1f} s, "
+        f"{runs[1].seconds / runs[0].seconds:.1f}x the time (wanted at most 12x)"
+    )
+
+
+BENCHMARKS = [bootstrap_c, metrics, evaluation_people]
 FULL_SIZE = [whole_evaluation]

@@ -48,4 +48,20 @@ def vae():
     against_pytorch("vae", cohort, "type = vae\nlearning_rate = 0.0001", genotypes, numbers)
 
 
+def full_vae():
+    cohort = simulated(
+        "move-full", 400_000, "genotypes = snps=7089\nnumbers = omics=3186\nmissing = 0.01\ndiseases = 2"
+    )
+    run = pansurv(
+        "fit",
+        "full",
+        f"cohort = {cohort}\n[split]\nfractions = 0.98 0.01 0.01\n[model.m]\ntype = vae\nepochs = 1",
+    )
+    (epoch,) = run.read("models/m.h5", "history/seconds")
+    print(
+        f"vae, 400,000 x (7,089 genotypes + 3,188 numbers): {run.seconds:.0f} s with one epoch of {epoch:.0f} s; {run.megabytes:,.0f} MB"
+    )
+
+
 BENCHMARKS = [metnet, vae]
+FULL_SIZE = [full_vae]
