@@ -45,6 +45,15 @@ const std::vector<RiskFactor>& risk_factors() {
       {"cholesterol", 0.05F, -0.17F, 0, 0.25, 5.7F, 1.1F},
       {"hdl", 0.03F, -0.4F, -0.35F, -0.3, 1.45F, 0.36F},
       {"fasting", 0, 0, 0, 0, 3.8F, 1.2F},
+      {"birth_month",
+       0,
+       0,
+       0,
+       0,
+       0,
+       0,
+       {-1.38F, -0.97F, -0.67F, -0.43F, -0.21F, 0, 0.21F, 0.43F, 0.67F, 0.97F, 1.38F},
+       "1 2 3 4 5 6 7 8 9 10 11 12"},
   };
   return all;
 }

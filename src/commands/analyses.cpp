@@ -1,9 +1,11 @@
 #include "commands/analyses.hpp"
 
+#include "description/description_step.hpp"
+
 namespace pansurv {
 
 const std::vector<Analysis>& analyses() {
-  static const std::vector<Analysis> all = {};
+  static const std::vector<Analysis> all = {description_analysis()};
   return all;
 }
 

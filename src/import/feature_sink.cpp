@@ -44,6 +44,9 @@ void FeatureSink::note(const std::string& group, std::vector<Column>& columns) {
     if (column.group == group) names.insert(column.name);
   }
   for (Column& column : columns) {
+    for (const auto& keys : plan_->features) {
+      if (keys.section.name == group) column.name = keys.renamed(column.name);
+    }
     if (!names.insert(column.name).second)
       bad_input("features.{}: two columns are called {}; rename one, or list it under `except`", group,
                 shown(column.name));
@@ -52,6 +55,21 @@ void FeatureSink::note(const std::string& group, std::vector<Column>& columns) {
                 shown(column.name));
     column.group = group;
     columns_.push_back(column);
+  }
+}
+
+void FeatureSink::check_renames() const {
+  for (const auto& keys : plan_->features) {
+    Words names;
+    for (const Column& column : columns_) {
+      if (column.group == keys.section.name && !keys.rename.empty()) names.push_back(column.name);
+    }
+    for (const std::string& word : keys.rename) {
+      const std::string old = word.substr(0, word.rfind('='));
+      if (std::ranges::count(names, keys.renamed(old)) == 0)
+        bad_input("{}: the group has no column {}; {}", keys.at("rename"), shown(old),
+                  suggest_nearest(old, names));
+    }
   }
 }
 

@@ -30,7 +30,7 @@ class RowSink {
 /// collective.
 class FeatureSink {
  public:
-  explicit FeatureSink(CohortWriter* writer) : writer_(writer) {}
+  FeatureSink(const ImportPlan& plan, CohortWriter* writer) : plan_(&plan), writer_(writer) {}
 
   RowSink add_numbers(const std::string& group, std::vector<Column> columns,
                       FeaturesOptions::Precision precision);
@@ -39,10 +39,13 @@ class FeatureSink {
   void add_indicators(const std::string& group, std::vector<Column> columns, const std::vector<Index>& first,
                       const std::vector<int>& ones);
   const std::vector<Column>& columns() const { return columns_; }
+  /// Refuses a `rename` that met no column.
+  void check_renames() const;
 
  private:
   void note(const std::string& group, std::vector<Column>& columns);
 
+  const ImportPlan* plan_;
   CohortWriter* writer_;
   std::vector<Column> columns_;
 };

@@ -73,8 +73,9 @@ void FeaturesOptions::declare(Keys& keys) {
   keys.add("columns", columns,
            "Column names, patterns with `*`, or UK Biobank field ids. Default: all of a source of the "
            "group's own.");
-  keys.add("fields_from", fields_from, "A table whose column `FieldID` or `field_id` lists more fields.");
+  fields.declare(keys);
   keys.add("except", except, "Names or patterns to leave out.");
+  keys.add("rename", rename, "New names for the rest of the study, such as `4080=systolic`.");
   keys.add("categorical", categorical, "Columns with numbers to treat as categories.");
   keys.add("where", where, "Comparisons that a row of the group's own `file` must all meet.");
   keys.add("required", required,
@@ -114,7 +115,15 @@ void FeaturesOptions::declare(Keys& keys) {
 }
 
 std::vector<Path*> FeaturesOptions::paths() {
-  return all_paths({&file, &fields_from, &frequencies}, {&join, &genotypes, &scores});
+  return all_paths({&file, &fields.from, &frequencies}, {&join, &genotypes, &scores});
+}
+
+std::string FeaturesOptions::renamed(const std::string& column) const {
+  for (const std::string& word : rename) {
+    const std::size_t sign = word.rfind('=');
+    if (equal_ignoring_case(word.substr(0, sign), column)) return word.substr(sign + 1);
+  }
+  return column;
 }
 
 FeaturesOptions::Kind FeaturesOptions::kind() const {

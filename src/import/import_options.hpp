@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/field_list.hpp"
 #include "import/showcase.hpp"
 #include "parameters/keys.hpp"
 
@@ -58,8 +59,9 @@ struct FeaturesOptions {
   std::vector<Path> join;
   std::string id;
   Words columns;
-  Path fields_from;
+  FieldList fields;
   Words except;
+  Words rename;
   Words categorical;
   Words where;
   bool required = false;
@@ -84,6 +86,8 @@ struct FeaturesOptions {
   void declare(Keys& keys);
   std::vector<Path*> paths();
   Kind kind() const;
+  /// A column's name in the cohort.
+  std::string renamed(const std::string& column) const;
 };
 
 struct EventsOptions {

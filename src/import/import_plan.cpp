@@ -81,9 +81,14 @@ void check_features(const ImportPlan& plan, const Keyed<FeaturesOptions>& f) {
     require_at_most_one(f.section, {"dataset", "name", "genotypes", "events", key});
   }
   parse_conditions(f.where, f.at("where"));
+  for (const std::string& word : f.rename) {
+    const std::size_t sign = word.rfind('=');
+    if (sign == std::string::npos || sign == 0 || sign + 1 == word.size())
+      bad_input("{}: write {} as OLD=NEW", f.at("rename"), shown(word));
+  }
   if (f.required && f.file.empty() && f.genotypes.empty())
     bad_input("{}: this key needs `file` or `genotypes`; add one, or remove this", f.at("required"));
-  if (f.kind() == FeaturesOptions::Kind::wide && f.file.empty() && f.columns.empty() && f.fields_from.empty())
+  if (f.kind() == FeaturesOptions::Kind::wide && f.file.empty() && f.columns.empty() && f.fields.from.empty())
     bad_input("{}: this key is required; list the group's columns", f.at("columns"));
   if (!f.events.empty()) plan.sources_named(f.events, f.at("events"));
   if (f.as_phecodes && !plan.phecodes)

@@ -92,7 +92,7 @@ CohortOutline read_cohort(ImportState& state, std::vector<int> families, CohortW
   outline.people = state.roster.size();
   state.log.count("participants", state.plan.participants.file, "people in the cohort", outline.people);
   WideFeatures wide(state, std::move(families));
-  FeatureSink sink(writer);
+  FeatureSink sink(state.plan, writer);
   {
     const Diagnoses diagnoses = read_diagnoses(state);
     const OutcomeRules outcomes = define_outcomes(state, diagnoses.codes);
@@ -129,6 +129,7 @@ CohortOutline read_cohort(ImportState& state, std::vector<int> families, CohortW
   outline.columns = sink.columns();
   for (const AnnotationRequest& request : state.plan.needs.annotations)
     outline.column_named(request.column, request.where);
+  sink.check_renames();
   wide.write();
   return outline;
 }

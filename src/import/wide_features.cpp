@@ -8,16 +8,6 @@
 namespace pansurv {
 namespace {
 
-Words listed_fields(const Communicator& comm, const Keyed<FeaturesOptions>& keys) {
-  if (keys.fields_from.empty()) return {};
-  const Words names = {"FieldID", "field_id"};
-  const Table table(comm, keys.fields_from, {.anchors = names, .literal_quotes = true});
-  const int column = table.column(names, keys.at("fields_from"));
-  Words fields;
-  comm.agree([&] { table.read_all([&](const Row& row) { fields.emplace_back(row[column]); }); });
-  return fields;
-}
-
 /// Which columns hold dates, going by the first cell that each has.
 std::vector<char> date_columns(const Table& table) {
   std::vector<char> dates(table.header().size());
@@ -144,7 +134,7 @@ void WideFeatures::choose_features(const Keyed<FeaturesOptions>& keys) {
   const JoinedTables& tables = tables_of(keys);
   const std::string where = keys.at("columns");
   Words words = keys.columns;
-  for (std::string& field : listed_fields(state_.comm, keys)) words.push_back(std::move(field));
+  for (std::string& field : keys.fields.read(state_.comm, keys.section)) words.push_back(std::move(field));
   if (words.empty()) words = {"*"};
 
   Words chosen;
@@ -179,7 +169,8 @@ void WideFeatures::choose_features(const Keyed<FeaturesOptions>& keys) {
       bad_input("{}: {} is not among the group's columns; {}", keys.at("categorical"), shown(word),
                 suggest_nearest(word, chosen));
   }
-  names_.insert(names_.end(), chosen.begin(), chosen.end());
+  for (const std::string& name : chosen) names_.push_back(keys.renamed(name));
+  for (const std::string& word : keys.rename) names_.push_back(word.substr(word.rfind('=') + 1));
 }
 
 void WideFeatures::choose_annotations() {

@@ -149,6 +149,8 @@ class Model {
   virtual std::string weights_column() const { return {}; }
   /// The columns whose combinations each have a baseline hazard of their own.
   virtual std::vector<std::string> strata() const { return {}; }
+  /// The only features that it takes, if its own keys name them.
+  virtual std::vector<std::string> named_features() const { return {}; }
   /// The files that fit() reads; their bytes are part of its fingerprint.
   virtual std::vector<std::filesystem::path> input_files() const { return {}; }
   /// The names of its scores, if it has `own_outputs`.

@@ -1,10 +1,12 @@
 #include "models/registry.hpp"
 
 #include "core/text.hpp"
+#include "models/clinical_scores.hpp"
 #include "models/cox.hpp"
 #include "models/deepsurv.hpp"
 #include "models/fcnn.hpp"
 #include "models/fine_gray.hpp"
+#include "models/given.hpp"
 #include "models/lasso_cox.hpp"
 #include "models/mtl_cox.hpp"
 #include "models/parametric.hpp"
@@ -40,6 +42,10 @@ const std::vector<ModelType>& model_types() {
       {"fcnn", "A multitask network trained on masked cross-entropy.", make_kind<FcnnModel>},
       {"vae", "A variational autoencoder of the features, for latent values or imputation.",
        make_kind<VaeModel>},
+      {"ascvd", "The pooled cohort equations, as a score for every outcome.", make_kind<AscvdModel>},
+      {"score2", "SCORE2, as a score for every outcome.", make_kind<Score2Model>},
+      {"given", "A column as the score: the model's only one, or the one called OUTCOME or `*_OUTCOME`.",
+       make_kind<GivenModel>},
   };
   return types;
 }

@@ -8,7 +8,7 @@
 #include "import/cells.hpp"
 #include "models/network_scorer.hpp"
 #include "models/score_form.hpp"
-#include "models/vae_features.hpp"
+#include "models/vae_views.hpp"
 #include "neural/autoencoder.hpp"
 
 namespace pansurv {
@@ -143,6 +143,9 @@ void VaeModel::declare(Keys& keys) {
   keys.add("group_weights", group_weights_, "Such as `proteins=10 metabolites=2`; other groups weigh 1.");
   keys.choice("scores", scores_, {"latent", "imputed"},
               "The latent means; or the features, with missing values filled in from those means.");
+  keys.add("views", views_,
+           "Groups from each of which alone people are encoded too. Other models take those latent values as "
+           "`MODEL:GROUP`.");
 }
 
 ModelTraits VaeModel::traits() const {
@@ -156,8 +159,14 @@ std::vector<std::string> VaeModel::output_names(const std::vector<Column>& featu
   std::vector<std::string> names;
   if (scores_ == Scores::latent) {
     for (int l = 1; l <= latent_; ++l) names.push_back(fmt::format("latent_{}", l));
+    for (const std::string& group : views_) {
+      if (std::ranges::count(features, group, &Column::group) == 0)
+        bad_input("views: the vae has no features of a group '{}'; add it to `features`", group);
+      for (int l = 1; l <= latent_; ++l) names.push_back(fmt::format("{}.latent_{}", group, l));
+    }
     return names;
   }
+  if (!views_.empty()) bad_input("views: this key needs `scores = latent`; remove one of them");
   for (const Column& column : features) {
     if (!column.categorical) names.push_back(column.name);
     for (std::size_t level = 1; level < column.levels.size(); ++level)
@@ -189,10 +198,15 @@ Archive VaeModel::fit(const FitJob& job) const {
   store_reconstruction(finished->tally(trained.weights), found.groups, fit);
   std::vector<Index> means(latent_);
   std::iota(means.begin(), means.end(), 0);
-  fit.put_scalar("state/columns", std::ssize(means));
-  fit.insert("state/networks/0",
-             NetworkScorer::archive_of(encoder, finished->for_standardised_terms(std::move(trained.weights)),
-                                       means));
+  const WeightValues weights = finished->for_standardised_terms(std::move(trained.weights));
+  fit.put_scalar("state/columns", latent_ * (1 + std::ssize(views_)));
+  fit.insert("state/networks/0", NetworkScorer::archive_of(encoder, weights, means));
+  for (std::size_t view = 0; view < views_.size(); ++view) {
+    for (Index& column : means) column += latent_;
+    fit.insert(fmt::format("state/networks/{}", view + 1),
+               NetworkScorer::archive_of(
+                   encoder, encoder_seeing_only(views_[view], job.encoder, found, encoder, weights), means));
+  }
   if (scores_ == Scores::imputed) {
     std::vector<Column> columns;
     for (const Index j : job.encoder.columns()) columns.push_back(job.cohort.columns()[j]);

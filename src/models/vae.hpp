@@ -24,6 +24,7 @@ class VaeModel : public Model {
   double kl_weight_ = 1e-3;
   int warm_up_ = 10;
   std::vector<std::string> group_weights_;
+  std::vector<std::string> views_;
   Scores scores_ = Scores::latent;
 };
 

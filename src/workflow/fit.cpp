@@ -92,6 +92,8 @@ FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)
   for (const std::vector<Index>& group : coverage.groups) {
     for (const Index j : group) add_column(common_, cohort.columns()[j]);
   }
+  common_.add(coverage.unwanted.size());
+  for (const Index j : coverage.unwanted) add_column(common_, cohort.columns()[j]);
   const ModelInputs inputs(workspace.study, cohort.outline(), spec);
   workspace.world.agree([&] {
     for (const ModelSpec* earlier : inputs.earlier_models()) {
@@ -111,7 +113,8 @@ Fingerprint FitRunner::fingerprint(const Fit& fit) const {
   std::vector<Index> columns = inputs.columns();
   Fingerprint digest = Fingerprint(common_).add(columns.size());
   for (const Index j : columns) {
-    if (const auto found = transforms_.find(outline.columns[j].group); found != transforms_.end())
+    if (const auto found = transforms_.find(outline.columns[j].group);
+        found != transforms_.end() && !fit.spec->options().raw)
       digest.add(found->second);
     digest.add(inputs.names_group_of(outline.columns[j]));
   }
@@ -152,7 +155,7 @@ void FitRunner::share_transforms(const std::vector<Fit>& fits, const std::vector
                                    .add(fit.fold)
                                    .add(fit.cross_fold)
                                    .add(holds_out);
-    if (done.insert(people.value()).second &&
+    if (!options.raw && done.insert(people.value()).second &&
         std::ranges::any_of(ModelInputs(workspace_->study, outline, *fit.spec).columns(), is_transformed))
       PreparedFit(workspace_->world, *workspace_, fit, outcomes_).preprocess();
   }

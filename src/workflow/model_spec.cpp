@@ -9,6 +9,23 @@ namespace {
 
 bool fits_file_name(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
 
+/// A word of `features` as part of a model's name.
+std::string step_suffix(std::string word) {
+  std::erase(word, '*');
+  std::ranges::replace_if(word, std::not_fn(fits_file_name), '_');
+  const std::size_t first = word.find_first_not_of('_');
+  return "-" +
+         (first == std::string::npos ? "all" : word.substr(first, word.find_last_not_of('_') + 1 - first));
+}
+
+/// Whether step number `step` has the group with the number `g`.
+bool step_takes(ModelOptions::Steps steps, std::size_t step, std::size_t g) {
+  using enum ModelOptions::Steps;
+  if (steps == combinations) return g == 0 || (step >> (g - 1) & 1) != 0;
+  if (steps == without) return g != step;
+  return g == step || (steps == cumulative && g < step) || (steps == each && g == 0);
+}
+
 }  // namespace
 
 std::vector<Index> names_matching(const std::vector<std::string>& patterns,
@@ -36,14 +53,22 @@ std::vector<Index> names_matching(const std::vector<std::string>& patterns,
 
 void ModelOptions::declare(Keys& keys) {
   keys.add("type", type, "The kind of model: see the list in the parameter reference.").required();
+  keys.add("like", like,
+           "An earlier model. This one takes from it every key that its type has and that it does not set.");
   keys.add("features", features,
-           "Feature groups; another model's name, for its scores or latent values; `MODEL:selected`, for the "
+           "Feature groups or `[columns]` sets; another model's name, for its scores or latent values; "
+           "`MODEL:selected`, for the "
            "features that it selected.");
   keys.add("columns", columns, "Of those features, only these columns.");
   keys.add("exclude", exclude, "Columns to leave out.");
-  keys.choice("steps", steps, {"none", "cumulative", "each", "alone", "without"},
+  keys.choice("steps", steps, {"none", "cumulative", "each", "alone", "without", "combinations"},
               "Further models named `NAME-GROUP`, from the list in `features`: the groups up to GROUP; the "
-              "first group and GROUP; GROUP alone; or all but GROUP.");
+              "first group and GROUP; GROUP alone; all but GROUP; or the first group with every choice of "
+              "the others.");
+  keys.add("versus", versus,
+           "The model that it is compared with, in place of `evaluate.reference`. With `steps`, also `first` "
+           "or `previous`; two models with as many steps are compared step by step.");
+  keys.add("raw", raw, "Takes the features as they are, whatever `[preprocess]` sections say.");
   keys.choice("stacking", stacking, {"own", "all"},
               "Whether a regression gives each outcome only its own score and selected features from another "
               "model, or those of all outcomes.");
@@ -56,9 +81,11 @@ void ModelOptions::declare(Keys& keys) {
            "Comparisons, such as `age>=50`, that limit the people whom it learns from and scores.");
   keys.add("requires", required,
            "Limits them to people who have a value in each of these feature groups, or a score from each of "
-           "these models.");
+           "these models. With `steps`, the word `step` stands for each step's GROUP.");
   keys.add("train_where", train_where,
            "Comparisons that limit the people whom it learns from, but not those whom it scores.");
+  keys.add("train_without", train_without,
+           "Feature groups. It learns only from people who have no value in any of them.");
   keys.choice(
       "missing", missing, {"indicator", "drop"},
       "A missing value gets the training mean or mode and an indicator; or only complete cases are used.");
@@ -88,6 +115,8 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
   keys.read(section_);
   options_.type = lower_case(options_.type);
   resolved_ = keys.resolved();
+  if (options_.steps != ModelOptions::Steps::none) std::erase(options_.required, "step");
+  std::ranges::move(model_->named_features(), std::back_inserter(options_.columns));
   conditions_ = parse_conditions(options_.where, section_.where("where"));
   training_conditions_ = parse_conditions(options_.train_where, section_.where("train_where"));
   if (options_.refits > 0 && !model_->traits().refits) {
@@ -98,7 +127,10 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
   Keys own;
   model_->declare(own);
   fit_settings_.add(options_.type).add(options_.missing).add(options_.min_cases).add(own.resolved());
-  fit_settings_.add(options_.stacking).add(options_.columns).add(options_.exclude);
+  fit_settings_.add(options_.stacking).add(options_.columns).add(options_.exclude).add(options_.raw);
+  for (const std::string& word : options_.features) {
+    if (word.find(':') != std::string::npos) fit_settings_.add(word);
+  }
 }
 
 int ModelSpec::replicates() const { return model_->traits().random ? options_.replicates : 1; }
@@ -118,6 +150,20 @@ std::vector<Index> ModelSpec::outcomes_in(const CohortOutline& outline) const {
   return names_matching(options_.outcomes, names, section_.where("outcomes"), "outcome");
 }
 
+Section section_like(Section section, const Section& other) {
+  if (section.find("type") == nullptr) section.set(*other.find("type"));
+  const std::unique_ptr<Model> model =
+      make_model(joined(split_words(section.find("type")->value), " "), section.where("type"));
+  ModelOptions options;
+  Keys keys;
+  options.declare(keys);
+  model->declare(keys);
+  for (const Setting& setting : other.settings) {
+    if (section.find(setting.key) == nullptr && keys.has(setting.key)) section.set(setting);
+  }
+  return section;
+}
+
 std::vector<ModelSpec> steps_of(const ModelSpec& spec) {
   using enum ModelOptions::Steps;
   const ModelOptions::Steps steps = spec.options().steps;
@@ -125,23 +171,36 @@ std::vector<ModelSpec> steps_of(const ModelSpec& spec) {
   if (steps == none) return {};
   if (groups.size() < 2)
     bad_input("{}: list two or more groups under `features`, in their order", spec.section().where("steps"));
+  constexpr std::size_t most_combined = 8;
+  if (steps == combinations && groups.size() > most_combined)
+    bad_input("{}: at most {} groups can be combined in every way", spec.section().where("steps"),
+              most_combined);
+  const std::size_t count = steps == combinations ? std::size_t{1} << (groups.size() - 1) : groups.size();
   std::vector<ModelSpec> models;
-  for (std::size_t step = 0; step < groups.size(); ++step) {
+  for (std::size_t step = 0; step < count; ++step) {
     std::vector<std::string> taken;
+    std::string added;
     for (std::size_t g = 0; g < groups.size(); ++g) {
-      if (steps == without ? g != step
-                           : g == step || (steps == cumulative && g < step) || (steps == each && g == 0))
-        taken.push_back('"' + groups[g] + '"');
+      if (!step_takes(steps, step, g)) continue;
+      taken.push_back('"' + groups[g] + '"');
+      if (g > 0 || step == 0) added += step_suffix(groups[g]);
     }
     if (taken.size() == groups.size()) continue;
     Section section = spec.section();
-    std::string suffix = groups[step];
-    std::ranges::replace_if(suffix, std::not_fn(fits_file_name), '_');
-    section.name += "-" + suffix;
+    section.name += steps == combinations ? added : step_suffix(groups[step]);
     std::erase_if(section.settings, [](const Setting& setting) { return setting.key == "steps"; });
     Setting features = *section.find("features");
     features.value = joined(taken, " ");
     section.set(features);
+    if (const Setting* written = section.find("requires")) {
+      Setting required = *written;
+      std::vector<std::string> words = split_words(required.value);
+      const std::string& own = groups[std::min(step, groups.size() - 1)];
+      if (steps != combinations)
+        std::ranges::replace(words, std::string("step"), own.substr(own.find(':') + 1));
+      required.value = "\"" + joined(words, "\" \"") + '"';
+      section.set(required);
+    }
     models.emplace_back(std::move(section));
   }
   return models;

@@ -14,9 +14,10 @@ class Model;
 struct ModelOptions {
   enum class Missing { indicator, drop };
   enum class Stacking { own, all };
-  enum class Steps { none, cumulative, each, alone, without };
+  enum class Steps { none, cumulative, each, alone, without, combinations };
 
   std::string type;
+  std::string like;
   std::vector<std::string> features{"*"};
   std::vector<std::string> columns;
   std::vector<std::string> exclude;
@@ -27,6 +28,9 @@ struct ModelOptions {
   std::vector<std::string> where;
   std::vector<std::string> required;
   std::vector<std::string> train_where;
+  std::vector<std::string> train_without;
+  bool raw = false;
+  std::string versus;
   Missing missing = Missing::indicator;
   int min_cases = 1;
   int replicates = 1;
@@ -67,6 +71,9 @@ class ModelSpec {
   std::string resolved_;
   Fingerprint fit_settings_;
 };
+
+/// The section with whichever keys of `other` it does not set itself and its own type has.
+Section section_like(Section section, const Section& other);
 
 /// The models that `steps` asks for besides this one, with the group that each adds or lacks after its name.
 std::vector<ModelSpec> steps_of(const ModelSpec& spec);

@@ -91,10 +91,9 @@ void add_group_rows(const Hdf5File& file, const std::string& place, const Sharin
       const double value = error.get<double>(name)[kind];
       return kind == 0 ? sharing.estimate(value, masked) : sharing.share(value, masked);
     };
-    add_row(errors,
-            {method, kind == 0 ? "rmse_in_deviations" : "wrong_level_share", sharing.count(masked),
- shown("imputer"), shown("mean_or_mode"),
-             cells[kind] > 0 ? "" : "not measured: this fit has no validation participants to mask"});
+    add_row(errors, {method, kind == 0 ? "rmse_in_deviations" : "wrong_level_share", sharing.count(masked),
+                     shown("imputer"), shown("mean_or_mode"),
+                     cells[kind] > 0 ? "" : "not measured: this fit has no validation participants to mask"});
   }
 }
 
@@ -134,8 +133,9 @@ Archive preprocessing_of(const Communicator& comm, const Workspace& workspace, c
   const ColumnSource& source = features.source();
   std::map<std::string, Archive> groups;
   for (const Section& section : workspace.study.file.all("preprocess")) {
-    if (std::ranges::any_of(features.columns(),
-                            [&](Index j) { return source.columns()[j].group == section.name; }))
+    if (features.inputs().transforms(section.name) && std::ranges::any_of(features.columns(), [&](Index j) {
+          return source.columns()[j].group == section.name;
+        }))
       groups[section.name] = transforms_of(comm, workspace, section, people);
   }
   Archive state =
@@ -159,7 +159,8 @@ void write_preprocessing_tables(const Workspace& workspace) {
         const auto names = file.read<std::string>(groups + "/name");
         for (std::size_t g = 0; g < names.size(); ++g) {
           const std::string place = fmt::format("{}/{}", groups, g);
-          add_group_rows(file, place, workspace.study.sharing, {spec.name(), fold + 1, names[g]}, notes, errors);
+          add_group_rows(file, place, workspace.study.sharing, {spec.name(), fold + 1, names[g]}, notes,
+                         errors);
           const auto texts = file.read<std::string>(place + "/notes/text");
           const auto count = [&](const char* start) {
             return std::ranges::count_if(texts, [&](const auto& text) { return text.starts_with(start); });

@@ -8,6 +8,24 @@
 #include "preprocess/encoder.hpp"
 
 namespace pansurv {
+namespace {
+
+/// Those of `rows` who have a value in any of the columns, or those who have none.
+Rows rows_measured(const Communicator& comm, const Cohort& cohort, const Rows& rows,
+                   const std::vector<Index>& columns, bool measured) {
+  const std::span<const Index> mine = share_of(comm, rows);
+  Rows kept;
+  comm.agree([&] {
+    read_in_blocks(cohort, mine, columns, [&](Range block, const Matrix<double>& raw) {
+      for (Index i = 0; i < block.size(); ++i) {
+        if (raw.row(i).array().isNaN().all() != measured) kept.push_back(mine[block.begin + i]);
+      }
+    });
+  });
+  return comm.gather_all(kept);
+}
+
+}  // namespace
 
 Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
                   const std::vector<Condition>& conditions, const std::string& where) {
@@ -30,6 +48,12 @@ Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
 }
 
 Coverage::Coverage(const Study& study, const CohortOutline& outline, const ModelSpec& spec) : models{&spec} {
+  if (!spec.options().train_without.empty() && study.stored_models.empty()) {
+    std::vector<std::string> group_of_column;
+    for (const Column& column : outline.columns) group_of_column.push_back(column.group);
+    unwanted = names_matching(spec.options().train_without, group_of_column,
+                              spec.section().where("train_without"), "feature group");
+  }
   for (std::size_t m = 0; m < models.size(); ++m) {
     for (const std::string& name : models[m]->options().required) {
       std::vector<Index> columns;
@@ -58,25 +82,18 @@ Rows rows_covered(const Communicator& comm, const Workspace& workspace, const Mo
   const Coverage coverage(workspace.study, cohort.outline(), spec);
   for (const ModelSpec* model : coverage.models)
     rows = rows_meeting(comm, cohort, std::move(rows), model->conditions(), model->section().where("where"));
-  for (const std::vector<Index>& columns : coverage.groups) {
-    const std::span<const Index> mine = share_of(comm, rows);
-    Rows measured;
-    comm.agree([&] {
-      read_in_blocks(cohort, mine, columns, [&](Range block, const Matrix<double>& raw) {
-        for (Index i = 0; i < block.size(); ++i) {
-          if (!raw.row(i).array().isNaN().all()) measured.push_back(mine[block.begin + i]);
-        }
-      });
-    });
-    rows = comm.gather_all(measured);
-  }
+  for (const std::vector<Index>& columns : coverage.groups)
+    rows = rows_measured(comm, cohort, rows, columns, true);
   return rows;
 }
 
 Rows rows_learnt_from(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec,
                       Rows rows) {
+  const Cohort& cohort = workspace.cohort;
+  const std::vector<Index> unwanted = Coverage(workspace.study, cohort.outline(), spec).unwanted;
+  if (!unwanted.empty()) rows = rows_measured(comm, cohort, rows, unwanted, false);
   return rows_covered(comm, workspace, spec,
-                      rows_meeting(comm, workspace.cohort, std::move(rows), spec.training_conditions(),
+                      rows_meeting(comm, cohort, std::move(rows), spec.training_conditions(),
                                    spec.section().where("train_where")));
 }
 

@@ -10,7 +10,7 @@ Rows rows_meeting(const Communicator& comm, const Cohort& cohort, Rows rows,
 
 /// Those of `rows` whom a model may score, by its `where` and `requires`. Collective.
 Rows rows_covered(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec, Rows rows);
-/// Those who also meet its `train_where`. Collective.
+/// Those who also meet its `train_where` and `train_without`. Collective.
 Rows rows_learnt_from(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec, Rows rows);
 /// The conditions and the columns of each group that `requires` comes to, through any models that it names.
 struct Coverage {
@@ -18,6 +18,7 @@ struct Coverage {
 
   std::vector<const ModelSpec*> models;  ///< whose `where` applies, the model itself first
   std::vector<std::vector<Index>> groups;
+  std::vector<Index> unwanted;  ///< the columns of the groups in its `train_without`
 };
 
 /// The inner fold in which a person is left out of a cross-fit.

@@ -25,6 +25,7 @@ std::vector<SectionKind> section_kinds(const std::vector<Analysis>& analyses) {
       section_kind<TimeOptions>("time", "The time axis."),
       section_kind<SplitOptions>("split", "Who trains, who validates and who is held out."),
       preprocess_section(),
+      ColumnSet::kind(),
       {"model", true, "A model. Every type has the keys of this table, and those of its own below.",
        [](const Section& section) { return ModelSpec(section).resolved(); }, model_reference},
       section_kind<SearchOptions>(
@@ -36,9 +37,10 @@ std::vector<SectionKind> section_kinds(const std::vector<Analysis>& analyses) {
   });
   append(evaluation_sections());
   for (const Analysis& analysis : analyses) kinds.push_back(analysis.section);
-  append({section_kind<Sharing>("sharing", "What the tables and the report may show. A change refits nothing."),
- section_kind<ParallelOptions>("parallel",
-                                        "How the work is run. Changing these keys redoes nothing.")});
+  append(
+      {section_kind<Sharing>("sharing", "What the tables and the report may show. A change refits nothing."),
+       section_kind<ParallelOptions>("parallel",
+                                     "How the work is run. Changing these keys redoes nothing.")});
   return kinds;
 }
 
@@ -70,6 +72,46 @@ double seconds_of(const std::string& wall_time, const std::string& where) {
     bad_input("{}: '{}' is not a length of time; write it like 90s, 45min, 11.5h or 2d", where, wall_time);
   }
   return amount * units.at(unit);
+}
+
+/// By the name of a [model] section: its steps, and then the model itself.
+using Families = std::map<std::string, std::vector<std::string>>;
+
+/// What `versus` means for one of a model's steps; nothing for the step that the others start from.
+std::string versus_of(const Families& families, const std::vector<std::string>& family, std::size_t step,
+                      const std::string& word) {
+  if (family.size() > 1 && (word == "first" || word == "previous"))
+    return step == 0 ? "" : family[word == "first" ? 0 : step - 1];
+  const auto other = families.find(word);
+  return other != families.end() && other->second.size() == family.size() ? other->second[step] : word;
+}
+
+void read_versus(Study& study, const Families& families, const std::vector<std::string>& names) {
+  for (const auto& entry : families) {
+    for (std::size_t step = 0; step < entry.second.size(); ++step) {
+      const ModelSpec& spec = *study.model_named(entry.second[step]);
+      const std::string other = versus_of(families, entry.second, step, spec.options().versus);
+      if (other.empty()) continue;
+      const ModelSpec* found = study.model_named(other);
+      if (found == nullptr || found->model().traits().own_outputs) {
+        bad_input("{}: no model called '{}' predicts outcomes; {}", spec.section().where("versus"), other,
+                  suggest_nearest(other, names));
+      }
+      study.versus[spec.name()] = other;
+    }
+  }
+}
+
+/// A [model] section with the keys that `like` brings. `names` are those of the models before it.
+Section with_keys_taken(const Study& study, const Section& section, const std::vector<std::string>& names) {
+  const Setting* like = section.find("like");
+  if (like == nullptr || like->value.empty()) return section;
+  const ModelSpec* other = study.model_named(like->value);
+  if (other == nullptr) {
+    bad_input("{}: no earlier model is called '{}'; {}", section.where("like"), like->value,
+              suggest_nearest(like->value, names));
+  }
+  return section_like(section, other->section());
 }
 
 }  // namespace
@@ -109,19 +151,23 @@ Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
   read_options<SplitOptions>(file.single("split")).check(file.single("split"));
 
   std::vector<std::string> names;
+  Families families;
   const std::vector<Section> search_sections = file.all("search");
   for (const Section& section : file.all("model")) {
-    const ModelSpec written(section);
+    const ModelSpec written(with_keys_taken(*this, section, names));
     std::vector<ModelSpec> family = steps_of(written);
     family.push_back(written);
     const auto search = std::ranges::find(search_sections, section.name, &Section::name);
     for (const ModelSpec& spec : family) {
       if (model_named(spec.name()) != nullptr)
         bad_input("{}: `steps` makes a second model called {}; rename one", section.place, spec.name());
+      families[section.name].push_back(spec.name());
       names.push_back(models.emplace_back(spec).name());
       if (search != search_sections.end()) searches.emplace(spec.name(), SearchSpace(*search, spec, seed()));
     }
   }
+  read_versus(*this, families, names);
+  for (const Section& section : file.all("columns")) column_sets.emplace(section.name, ColumnSet(section));
   if (!file.has("predict")) {
     evaluate.check_reference(file.single("evaluate"), names);
     evaluate.check_scale(file.single("evaluate"), time.scale);
@@ -143,7 +189,9 @@ Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
     if (sections.empty() && implied) sections.push_back(file.single(kind.kind));
     for (const Section& section : sections) {
       const std::string keys =
-          kind.kind == "search" ? searches.at(section.name).resolved() : kind.resolve(section);
+          kind.kind == "search"
+              ? searches.at(section.name).resolved()
+              : kind.resolve(kind.kind == "model" ? model_named(section.name)->section() : section);
       resolved += fmt::format("\n[{}]\n{}", section.title(), keys);
     }
   }
@@ -152,6 +200,11 @@ Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
 const ModelSpec* Study::model_named(const std::string& name) const {
   const auto found = std::ranges::find(models, name, &ModelSpec::name);
   return found == models.end() ? nullptr : &*found;
+}
+
+std::string Study::reference_of(const std::string& model) const {
+  const auto found = versus.find(model);
+  return found == versus.end() ? evaluate.reference : found->second;
 }
 
 const SearchSpace* Study::search_of(const ModelSpec& model) const {

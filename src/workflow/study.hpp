@@ -6,6 +6,7 @@
 #include "storage/sharing.hpp"
 #include "workflow/evaluation/options.hpp"
 #include "workflow/search_space.hpp"
+#include "workflow/stacking/column_set.hpp"
 
 namespace pansurv {
 
@@ -36,6 +37,8 @@ struct Study {
   std::uint64_t seed() const { return static_cast<std::uint64_t>(options.seed); }
   /// Null if there is none.
   const ModelSpec* model_named(const std::string& name) const;
+  /// The model that this one is compared with, or nothing.
+  std::string reference_of(const std::string& model) const;
   /// Null for a model without a search.
   const SearchSpace* search_of(const ModelSpec& model) const;
 
@@ -51,6 +54,8 @@ struct Study {
   /// The folder that `models` were read from, if they are not this study's own.
   std::filesystem::path stored_models;
   std::map<std::string, SearchSpace> searches;
+  std::map<std::string, std::string> versus;  ///< by model, where it has that key
+  std::map<std::string, ColumnSet> column_sets;
   /// The study with every default filled in; itself a valid study file.
   std::string resolved;
 };

@@ -10,8 +10,9 @@ namespace pansurv {
 namespace {
 
 constexpr Index most_outcomes_listed = 20;
+constexpr std::size_t most_evaluations_described = 12;
 
-void list_outcomes(const Evaluation& e, const std::string& reference, std::vector<std::string>& lines) {
+void list_outcomes(const Evaluation& e, std::vector<std::string>& lines) {
   std::size_t width = 0;
   for (const Outcome& outcome : e.outcomes) width = std::max(width, outcome.name.size());
   const MeasureColumn c(e, "c_index");
@@ -26,7 +27,7 @@ void list_outcomes(const Evaluation& e, const std::string& reference, std::vecto
     }
     if (e.findings.has("c_index_difference")) {
       const MeasureColumn gain(e, "c_index_difference");
-      if (!std::isnan(gain.value(k))) line += fmt::format("  {:+.3f} on {}", gain.value(k), reference);
+      if (!std::isnan(gain.value(k))) line += fmt::format("  {:+.3f} on {}", gain.value(k), e.reference);
       if (!std::isnan(gain.lower(k)))
         line += fmt::format(" ({:+.3f} to {:+.3f})", gain.lower(k), gain.upper(k));
     }
@@ -56,14 +57,33 @@ void summarise_outcomes(const Evaluation& e, const EvaluateOptions& options,
   std::vector<double> gains = summarised_values(e, "c_index_difference", options.min_events);
   if (gains.empty()) return;
   const double p = signed_rank_test(gains).p;
-  lines.push_back(fmt::format("  median {:+.3f} on {}, signed-rank p = {:.2g}", quantile(gains, 0.5),
-                              options.reference, p));
+  lines.push_back(
+      fmt::format("  median {:+.3f} on {}, signed-rank p = {:.2g}", quantile(gains, 0.5), e.reference, p));
+}
+
+std::string one_line_each(const EvaluateOptions& options, const std::vector<Evaluation>& evaluations) {
+  std::size_t width = 0;
+  for (const Evaluation& e : evaluations) width = std::max(width, e.model.size());
+  std::string text =
+      "held-out Harrell's C, as the median over outcomes; tables/c_index.csv has each, and any subsets";
+  for (const Evaluation& e : evaluations) {
+    if (e.subset != whole_test_set) continue;
+    std::vector<double> c = summarised_values(e, "c_index", options.min_events);
+    std::vector<double> gains = summarised_values(e, "c_index_difference", options.min_events);
+    text += fmt::format("\n  {:<{}}  {:.3f} of {} on the {} scale", e.model, width,
+                        c.empty() ? not_a_number : quantile(c, 0.5), c.size(),
+                        e.scale == TimeScale::age ? "age" : "follow-up");
+    if (!e.strata.empty()) text += ", within strata of " + e.strata;
+    if (!gains.empty()) text += fmt::format("  {:+.3f} on {}", quantile(gains, 0.5), e.reference);
+  }
+  return text;
 }
 
 }  // namespace
 
 std::string describe_evaluation(const EvaluateOptions& options, const std::vector<Evaluation>& evaluations) {
   std::vector<std::string> lines;
+  if (evaluations.size() > most_evaluations_described) return one_line_each(options, evaluations);
   for (const Evaluation& e : evaluations) {
     const bool whole = e.subset == whole_test_set;
     const bool listed = whole && std::ssize(e.outcomes) <= most_outcomes_listed;
@@ -71,7 +91,7 @@ std::string describe_evaluation(const EvaluateOptions& options, const std::vecto
                                 whole ? "" : ", " + e.subset, e.scale == TimeScale::age ? "age" : "follow-up",
                                 e.strata.empty() ? "" : ", within strata of " + e.strata,
                                 listed && options.bootstrap > 1 ? ", with 95% intervals" : ""));
-    listed ? list_outcomes(e, options.reference, lines) : summarise_outcomes(e, options, lines);
+    listed ? list_outcomes(e, lines) : summarise_outcomes(e, options, lines);
   }
   return joined(lines, "\n");
 }

@@ -19,6 +19,7 @@ const std::string work_owner = "evaluation.job";
 /// Some outcomes of one model.
 struct EvaluationJob {
   const StoredPredictions* model;
+  const StoredPredictions* reference;  ///< may be null
   Range outcomes;
   std::filesystem::path path;
 };
@@ -49,22 +50,25 @@ Index outcomes_per_job(Index outcomes, Index cells_per_outcome) {
 /// The jobs do not depend on the ranks, so that a run can be resumed on any number of them.
 std::vector<EvaluationJob> plan_jobs(const Workspace& workspace, const TestSet& test,
                                      const std::vector<StoredPredictions>& models,
-                                     const StoredPredictions* reference, const Fingerprint& settings) {
+                                     const Fingerprint& settings) {
   std::vector<EvaluationJob> jobs;
   for (const StoredPredictions& model : models) {
     Fingerprint digest = Fingerprint(settings).add(model.name()).add(model.fingerprint());
-    if (reference != nullptr && reference != &model) digest.add(reference->fingerprint());
+    const auto named =
+        std::ranges::find(models, workspace.study.reference_of(model.name()), &StoredPredictions::name);
+    const StoredPredictions* const reference = named != models.end() && &*named != &model ? &*named : nullptr;
+    if (reference != nullptr) digest.add(reference->name()).add(reference->fingerprint());
     const Index cells = std::ssize(test.rows) * (1 + std::ssize(workspace.study.evaluate.horizons));
     const Index outcomes = std::ssize(model.outcomes());
     for_blocks(outcomes, outcomes_per_job(outcomes, cells), [&](Range part) {
-      jobs.push_back({&model, part, workspace.work_path(work_owner, Fingerprint(digest).add(part.begin))});
+      jobs.push_back(
+          {&model, reference, part, workspace.work_path(work_owner, Fingerprint(digest).add(part.begin))});
     });
   }
   return jobs;
 }
 
-void run_pending(const Workspace& workspace, const TestSet& test, const std::vector<EvaluationJob>& jobs,
-                 const StoredPredictions* reference) {
+void run_pending(const Workspace& workspace, const TestSet& test, const std::vector<EvaluationJob>& jobs) {
   const Communicator& world = workspace.world;
   std::vector<Index> pending;
   const Range mine = world.share(std::ssize(jobs));
@@ -83,8 +87,7 @@ void run_pending(const Workspace& workspace, const TestSet& test, const std::vec
   world.agree([&] { evaluator.emplace(workspace, test); });
   run_jobs(world, groups, std::ssize(pending), "evaluation", [&](const Communicator& group, Index turn) {
     const EvaluationJob& job = jobs[pending[turn]];
-    const Archive findings =
-        evaluator->evaluate(group, *job.model, job.model == reference ? nullptr : reference, job.outcomes);
+    const Archive findings = evaluator->evaluate(group, *job.model, job.reference, job.outcomes);
     group.on_root([&] { save_archive(job.path, findings, workspace.provenance); });
   });
 }
@@ -108,7 +111,8 @@ std::vector<Evaluation> collect(const Workspace& workspace, const TestSet& test,
     for (std::size_t s = 0; s < test.subsets.size(); ++s) {
       const TimeScale scale = options.scale_for(model.scale());
       evaluations.push_back({model.name(), test.subsets[s].name, scale, joined(model.strata(scale), " "),
-                             outcomes, all.take(std::to_string(s))});
+                             outcomes, all.take(std::to_string(s)),
+                             workspace.study.reference_of(model.name())});
       if (options.wants(Statistic::tertiles))
         evaluations.back().findings.put("tertiles/years", test.curve_years);
     }
@@ -126,7 +130,7 @@ Archive as_published(const Evaluation& evaluation, const EvaluateOptions& option
   if (!evaluation.strata.empty()) group.put_scalar("strata", evaluation.strata);
   group.put_scalar("resamples", options.bootstrap);
   group.put("reasons", std::vector<std::string>(reason_texts.begin(), reason_texts.end()));
-  if (group.has("c_index_difference")) group.put_scalar("reference", options.reference);
+  if (group.has("c_index_difference")) group.put_scalar("reference", evaluation.reference);
   if (options.wants(Statistic::horizons)) {
     group.put("horizons", options.horizons);
     group.put("thresholds", options.thresholds);
@@ -144,7 +148,8 @@ std::filesystem::path evaluation_path(const Workspace& workspace) {
 
 /// Results of an earlier study in this folder would pass for this one's. Not collective.
 void remove_evaluation(const Workspace& workspace) {
-  write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, workspace.study.sharing, {});
+  write_evaluation_tables(workspace.output() / "tables", workspace.study.evaluate, workspace.study.sharing,
+                          {});
   std::filesystem::remove(evaluation_path(workspace));
 }
 
@@ -224,17 +229,15 @@ void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint
     }
   });
   if (models.empty()) return evaluate_nothing(workspace, "this cohort has none of the models' outcomes");
-  const auto named = std::ranges::find(models, options.reference, &StoredPredictions::name);
-  const StoredPredictions* const reference = named != models.end() ? &*named : nullptr;
 
   const TestSet test(workspace);
   const Fingerprint settings = evaluation_settings(workspace, test);
-  const std::vector<EvaluationJob> jobs = plan_jobs(workspace, test, models, reference, settings);
-  run_pending(workspace, test, jobs, reference);
+  const std::vector<EvaluationJob> jobs = plan_jobs(workspace, test, models, settings);
+  run_pending(workspace, test, jobs);
 
   std::vector<Evaluation> evaluations;
   world.on_root([&] { evaluations = collect(workspace, test, models, jobs); });
-  Fingerprint fingerprint = Fingerprint(settings).add(options.reference);
+  Fingerprint fingerprint = settings;
   std::vector<std::filesystem::path> kept;
   for (const EvaluationJob& job : jobs) fingerprint.add(kept.emplace_back(job.path).filename().string());
   const std::filesystem::path path = evaluation_path(workspace);
@@ -248,7 +251,9 @@ void update_evaluation(const Workspace& workspace, const std::vector<Fingerprint
     file.write(published);
     file.publish(workspace.provenance, fingerprint);
   }
-  world.on_root([&] { write_evaluation_tables(workspace.output() / "tables", options, workspace.study.sharing, evaluations); });
+  world.on_root([&] {
+    write_evaluation_tables(workspace.output() / "tables", options, workspace.study.sharing, evaluations);
+  });
   workspace.keep_only(work_owner, kept);
   say(world, "evaluation: {}",
       current ? "up to date" : "done in " + describe_seconds(seconds_elapsed() - start));

@@ -48,7 +48,8 @@ std::string band_of_events(Index events) {
 
 class EvaluationTables {
  public:
-  EvaluationTables(const EvaluateOptions& options, const Sharing& sharing) : options_(options), sharing_(sharing) {}
+  EvaluationTables(const EvaluateOptions& options, const Sharing& sharing)
+      : options_(options), sharing_(sharing) {}
 
   void add(const Evaluation& e) {
     add_c_index(e);
@@ -82,7 +83,9 @@ class EvaluationTables {
     const bool replicated = e.findings.has("c_index_replicate_sd");
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
       // The number of pairs follows from those of the people and the events, and gives them back.
- const auto count = [&](int kind) { return sharing_.on() ? SummaryTable::Cell(not_a_number) : static_cast<Index>(pairs[3 * k + kind]); };
+      const auto count = [&](int kind) {
+        return sharing_.on() ? SummaryTable::Cell(not_a_number) : static_cast<Index>(pairs[3 * k + kind]);
+      };
       const double spread = replicated ? e.findings.get<double>("c_index_replicate_sd")[k] : not_a_number;
       c_index_.add(e, {e.outcomes[k].name, name_of(e.scale), c.people(k), c.events(k), c.value(k), c.lower(k),
                        c.upper(k), count(0), count(1), count(2), c.beside(k, spread), e.strata, c.reason(k)});
@@ -111,13 +114,13 @@ class EvaluationTables {
     if (!e.findings.has(name + "_difference")) return;
     const SharedMeasure gain(sharing_, e, name + "_difference", h, std::max<Index>(h, 0));
     for (Index k = 0; k < std::ssize(e.outcomes); ++k) {
-      differences_.add(e, labelled({e.outcomes[k].name, options_.reference, gain.value(k), gain.lower(k),
+      differences_.add(e, labelled({e.outcomes[k].name, e.reference, gain.value(k), gain.lower(k),
                                     gain.upper(k), gain.reason(k)}));
     }
     for (auto& [group, values] : grouped(e, gain)) {
       const TestResult test = signed_rank_test(values);
       const Index higher = std::ranges::count_if(values, [](double value) { return value > 0; });
-      comparisons_.add(e, labelled({group.first, group.second, options_.reference, std::ssize(values), higher,
+      comparisons_.add(e, labelled({group.first, group.second, e.reference, std::ssize(values), higher,
                                     quantile(values, 0.5), test.statistic, test.p}));
     }
   }
@@ -162,11 +165,15 @@ class EvaluationTables {
     for (Index i = 0; i < std::ssize(people); ++i) {
       if (people[i] == 0) continue;
       const Index curve = i / calibration_groups;
-      const bool hidden = sharing_.hides(events[i]) || (sharing_.on() && std::isnan(sharing_.share(observed[i], people[i])));
-      const auto shown = [&](double risk) { return hidden ? not_a_number : sharing_.coarse(risk, static_cast<double>(people[i])); };
+      const bool hidden =
+          sharing_.hides(events[i]) || (sharing_.on() && std::isnan(sharing_.share(observed[i], people[i])));
+      const auto shown = [&](double risk) {
+        return hidden ? not_a_number : sharing_.coarse(risk, static_cast<double>(people[i]));
+      };
       calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons],
-                           i % calibration_groups + 1, sharing_.count(people[i]), sharing_.estimate(expected[i], people[i]), shown(observed[i]), shown(interval[2 * i]),
-                           shown(interval[2 * i + 1])});
+                           i % calibration_groups + 1, sharing_.count(people[i]),
+                           sharing_.estimate(expected[i], people[i]), shown(observed[i]),
+                           shown(interval[2 * i]), shown(interval[2 * i + 1])});
     }
   }
 
@@ -192,7 +199,8 @@ class EvaluationTables {
         tertile_curves_.add(
             e, {e.outcomes[curve / tertile_names.size()].name, tertile_names[curve % tertile_names.size()],
                 years[y], sharing_.count(at_risk[i]), shown(survival[i]), shown(survival_ends[2 * i]),
-                shown(survival_ends[2 * i + 1]), shown(incidence[i]), shown(incidence_ends[2 * i]), shown(incidence_ends[2 * i + 1])});
+                shown(survival_ends[2 * i + 1]), shown(incidence[i]), shown(incidence_ends[2 * i]),
+                shown(incidence_ends[2 * i + 1])});
       }
     }
   }
@@ -206,7 +214,8 @@ class EvaluationTables {
         const SharedMeasure ratio(sharing_, e, "tertiles/hazard_ratio", -1, t);
         hazard_ratios_.add(
             e, {e.outcomes[k].name, name_of(e.scale), score_terms[t], ratio.events(k), ratio.value(k),
-                ratio.lower(k), ratio.upper(k), ratio.beside(k, p[k * terms + t]), ratio.beside(k, log_rank_p[k]), ratio.reason(k)});
+                ratio.lower(k), ratio.upper(k), ratio.beside(k, p[k * terms + t]),
+                ratio.beside(k, log_rank_p[k]), ratio.reason(k)});
       }
     }
   }
@@ -266,7 +275,7 @@ std::vector<Index> MeasureColumn::summarised(int min_events) const {
 }
 
 void write_evaluation_tables(const std::filesystem::path& folder, const EvaluateOptions& options,
- const Sharing& sharing, const std::vector<Evaluation>& evaluations) {
+                             const Sharing& sharing, const std::vector<Evaluation>& evaluations) {
   EvaluationTables tables(options, sharing);
   for (const Evaluation& evaluation : evaluations) tables.add(evaluation);
   tables.publish(folder);

@@ -19,7 +19,8 @@ struct Evaluation {
   TimeScale scale;
   std::string strata;  ///< the columns that pairs stay within
   std::vector<Outcome> outcomes;
-  Archive findings;  ///< with a row for each outcome
+  Archive findings;         ///< with a row for each outcome
+  std::string reference{};  ///< the model that its differences are from
 };
 
 /// One measure, at one horizon if it has them, across the outcomes of an evaluation.
@@ -48,7 +49,7 @@ class MeasureColumn {
 
 /// Writes the evaluation's tables into `folder`, and removes those of its tables that have no rows now.
 void write_evaluation_tables(const std::filesystem::path& folder, const EvaluateOptions& options,
- const Sharing& sharing, const std::vector<Evaluation>& evaluations);
+                             const Sharing& sharing, const std::vector<Evaluation>& evaluations);
 
 /// C for the terminal: each outcome when they are few, and otherwise a summary.
 std::string describe_evaluation(const EvaluateOptions& options, const std::vector<Evaluation>& evaluations);

@@ -43,8 +43,8 @@ std::string flaw_of(const Archive& notes, const Archive& training, Index outcome
 /// A Cox model of death on the same people and features as a model.
 Archive fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int fold, Index ridge) {
   Section section = spec.section();
-  const std::set<std::string> kept{"features", "columns",     "exclude", "stacking", "where",
-                                   "requires", "train_where", "missing", "strata"};
+  const std::set<std::string> kept{"features",    "exclude", "stacking", "where",         "requires",
+                                   "train_where", "missing", "strata",   "train_without", "raw"};
   std::erase_if(section.settings, [&](const Setting& setting) { return !kept.contains(setting.key); });
   for (const auto& [key, value] : {std::pair<std::string, std::string>{"type", "cox"},
                                    {"outcomes", "death"},
@@ -52,6 +52,9 @@ Archive fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int 
                                    {"ridge", std::to_string(ridge)}}) {
     section.set({key, value, section.place, section.base});
   }
+  std::string columns;
+  for (const std::string& column : spec.options().columns) columns += " \"" + column + '"';
+  section.set({"columns", columns, section.place, section.base});
   const ModelSpec death(section);
   FitRunner runner(workspace, death);
   const Fit fit{.spec = &death, .fold = fold};

@@ -77,9 +77,8 @@ FitFeatures::FitFeatures(const Workspace& workspace, const ModelSpec& spec, int 
       selected_.insert(of_outcome.second.begin(), of_outcome.second.end());
   }
   const std::vector<Column>& all = source_.columns();
-  std::ranges::copy_if(inputs_.columns(), std::back_inserter(columns_), [&](Index j) {
-    return has(all[j]) || has_preprocessing(workspace.study, all[j].group);
-  });
+  std::ranges::copy_if(inputs_.columns(), std::back_inserter(columns_),
+                       [&](Index j) { return has(all[j]) || inputs_.transforms(all[j].group); });
   for (Index j = std::ssize(workspace.cohort.columns()); j < std::ssize(all); ++j) {
     if (has(all[j])) columns_.push_back(j);
   }

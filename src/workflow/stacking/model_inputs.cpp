@@ -28,11 +28,13 @@ struct FeatureWords {
     if (spec.options().features.empty()) bad_input("{}: name at least one feature group", where);
     for (const std::string& word : spec.options().features) {
       const bool selects = word.ends_with(selected_suffix);
+      if (add_set(study, outline, word, where) || add_view(study, word)) continue;
       const bool of_model = selects || word.ends_with(scores_suffix);
       const ModelSpec* model = study.model_named(of_model ? word.substr(0, word.rfind(':')) : word);
       if (model != nullptr && (of_model || (model->name() != spec.name() && !matches_any(known, word)))) {
         auto& models = selects ? selectors : scorers;
         if (std::ranges::count(models, model) == 0) models.push_back(model);
+        latent_starts.push_back(model->name() + ".latent_");
         continue;
       }
       if (std::ranges::none_of(known,
@@ -48,7 +50,34 @@ struct FeatureWords {
     }
   }
 
+  bool add_set(const Study& study, const CohortOutline& outline, const std::string& word,
+               const std::string& where) {
+    const auto found = study.column_sets.find(word);
+    if (found == study.column_sets.end()) return false;
+    if (study.model_named(word) != nullptr || std::ranges::count(outline.columns, word, &Column::group) > 0)
+      bad_input("{}: '{}' is a [columns] set and also a group or a model; rename one", where, word);
+    const ColumnSet* set = sets.emplace_back(&found->second);
+    if (std::ranges::none_of(outline.columns,
+                             [&](const Column& c) { return !c.group.empty() && set->has(c.name); }))
+      bad_input("{}: no feature is in [columns.{}]; check its names", where, word);
+    return true;
+  }
+
+  /// For a word MODEL:GROUP, with one of a vae's views.
+  bool add_view(const Study& study, const std::string& word) {
+    const std::size_t colon = word.find(':');
+    if (colon == std::string::npos || word.ends_with(scores_suffix) || word.ends_with(selected_suffix))
+      return false;
+    const ModelSpec* model = study.model_named(word.substr(0, colon));
+    if (model == nullptr || !model->model().traits().latent) return false;
+    if (std::ranges::count(scorers, model) == 0) scorers.push_back(model);
+    latent_starts.push_back(model->name() + "." + word.substr(colon + 1) + ".");
+    return true;
+  }
+
   std::vector<std::string> groups;
+  std::vector<const ColumnSet*> sets;
+  std::vector<std::string> latent_starts;
   std::vector<const ModelSpec*> scorers;
   std::vector<const ModelSpec*> selectors;
 };
@@ -73,17 +102,17 @@ void visit_after_inputs(const Study& study, const CohortOutline& outline, const 
 }  // namespace
 
 ModelInputs::ModelInputs(const Study& study, const CohortOutline& outline, const ModelSpec& spec)
-    : spec_(&spec) {
+    : study_(&study), spec_(&spec) {
   resolve_features(study, outline);
   std::vector<std::string> names;
   bool any_made = false;
   for (const Index j : columns_) {
     names.push_back(outline.columns[j].name);
-    any_made = any_made || has_preprocessing(study, outline.columns[j].group);
+    any_made = any_made || transforms(outline.columns[j].group);
   }
   // Transforms see their whole group, and may give its columns other names.
   std::erase_if(columns_, [&](Index j) {
-    return !admits(outline.columns[j]) && !has_preprocessing(study, outline.columns[j].group);
+    return !admits(outline.columns[j]) && !transforms(outline.columns[j].group);
   });
   for (const Index j : columns_) features_.push_back(outline.columns[j]);
   const std::set<std::string> taken(names.begin(), names.end());
@@ -98,6 +127,13 @@ ModelInputs::ModelInputs(const Study& study, const CohortOutline& outline, const
       if (admits(column)) features_.push_back(column);
     }
   }
+  for (const std::string& start : latent_starts_) {
+    if (start.ends_with('.') &&
+        std::ranges::none_of(names, [&](const std::string& name) { return name.starts_with(start); })) {
+      bad_input("{}: the vae makes no latent values {}*; add that group to its `views`",
+                spec.section().where("features"), start);
+    }
+  }
   const ModelOptions& options = spec.options();
   if (!any_made && !options.columns.empty())
     names_matching(options.columns, names, spec.section().where("columns"), "feature of this model");
@@ -109,6 +145,8 @@ ModelInputs::ModelInputs(const Study& study, const CohortOutline& outline, const
 void ModelInputs::resolve_features(const Study& study, const CohortOutline& outline) {
   FeatureWords words(study, outline, *spec_);
   groups_ = std::move(words.groups);
+  sets_ = std::move(words.sets);
+  latent_starts_ = std::move(words.latent_starts);
   scorers_ = std::move(words.scorers);
   selectors_ = std::move(words.selectors);
   std::set<Index> columns;
@@ -134,7 +172,9 @@ std::vector<const ModelSpec*> ModelInputs::earlier_models() const {
 }
 
 bool ModelInputs::names_group_of(const Column& column) const {
-  return std::ranges::count(groups_, column.group) > 0;
+  return std::ranges::count(groups_, column.group) > 0 ||
+         (!column.group.empty() && model_behind(column).empty() &&
+          std::ranges::any_of(sets_, [&](const ColumnSet* set) { return set->has(column.name); }));
 }
 
 bool ModelInputs::admits(const Column& column) const {
@@ -142,6 +182,10 @@ bool ModelInputs::admits(const Column& column) const {
   // `columns` chooses among the cohort's; a model that `features` names would otherwise vanish without a
   // word.
   const std::string model = model_behind(column);
+  if (!model.empty() && study_->model_named(model)->model().traits().latent &&
+      std::ranges::none_of(latent_starts_,
+                           [&](const std::string& start) { return column.name.starts_with(start); }))
+    return false;
   const bool limited = model.empty() ? !options.columns.empty()
                                      : std::ranges::any_of(options.columns, [&](const std::string& pattern) {
                                          return pattern.starts_with(model + ".");
@@ -192,8 +236,8 @@ std::string model_behind(const Column& column) {
   return column.group.ends_with(scores_suffix) ? column.group.substr(0, column.group.rfind(':')) : "";
 }
 
-bool has_preprocessing(const Study& study, const std::string& group) {
-  return std::ranges::any_of(study.file.sections(), [&](const Section& section) {
+bool ModelInputs::transforms(const std::string& group) const {
+  return !spec_->options().raw && std::ranges::any_of(study_->file.sections(), [&](const Section& section) {
     return section.kind == "preprocess" && section.name == group;
   });
 }

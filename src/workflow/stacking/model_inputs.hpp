@@ -18,7 +18,10 @@ class ModelInputs {
   /// columns(), and then the outputs of scorers().
   const std::vector<Column>& features() const { return features_; }
 
-  /// Whether `features` names the column's group, as opposed to a model that may select from it.
+  /// Whether a [preprocess] section transforms the group for this model.
+  bool transforms(const std::string& group) const;
+  /// Whether `features` names the column's group or a set that has it, as opposed to a model that may select
+  /// from it.
   bool names_group_of(const Column& column) const;
   /// Whether `columns` and `exclude` let it through.
   bool admits(const Column& column) const;
@@ -32,8 +35,12 @@ class ModelInputs {
  private:
   void resolve_features(const Study& study, const CohortOutline& outline);
 
+  const Study* study_;
   const ModelSpec* spec_;
   std::vector<std::string> groups_;
+  std::vector<const ColumnSet*> sets_;
+  /// How the names start of the latent values that it takes.
+  std::vector<std::string> latent_starts_;
   std::vector<Index> columns_;
   std::vector<const ModelSpec*> scorers_;
   std::vector<const ModelSpec*> selectors_;
@@ -48,8 +55,6 @@ std::vector<std::string> output_names(const Study& study, const CohortOutline& o
 Column output_column(const std::string& model, const std::string& output);
 /// The model that a column is a score of, or nothing for a column of the cohort.
 std::string model_behind(const Column& column);
-
-bool has_preprocessing(const Study& study, const std::string& group);
 
 /// The places of the study's models, each after those that feed it. Refuses names that fit nothing, and
 /// circles.

@@ -1,0 +1,98 @@
+#include "description/description_tables.hpp"
+
+#include "storage/sharing.hpp"
+
+namespace pansurv {
+namespace {
+
+/// One row of a stored group.
+struct StoredRow {
+  const Archive* group;
+  std::size_t row;
+
+  const std::string& text(const char* name) const { return group->get<std::string>(name)[row]; }
+  Index count(const char* name) const { return group->get<Index>(name)[row]; }
+  double number(const char* name) const { return group->get<double>(name)[row]; }
+};
+
+using RowCells = std::vector<SummaryTable::Cell>;
+
+double shared_proportion(const Sharing& sharing, Index part, Index whole) {
+  return sharing.share(static_cast<double>(part) / static_cast<double>(whole), whole);
+}
+
+RowCells baseline_cells(const Sharing& sharing, StoredRow r) {
+  const Index people = r.count("people");
+  const bool counted = !r.text("level").empty();
+  RowCells cells{r.text("by"),
+                 r.text("group"),
+                 r.text("variable"),
+                 r.text("level"),
+                 sharing.count(people),
+                 counted ? sharing.count(r.count("count")) : "",
+                 counted ? shared_proportion(sharing, r.count("count"), people) : not_a_number};
+  for (const char* name : {"median", "lower_quartile", "upper_quartile", "mean", "deviation"})
+    cells.emplace_back(sharing.estimate(r.number(name), people));
+  // A test would give its smallest cell back.
+  const Index smallest = r.count("smallest_cell");
+  cells.insert(cells.end(),
+               {r.text("test"), sharing.estimate(r.number("statistic"), smallest),
+                sharing.estimate(r.number("p"), smallest), sharing.hides(smallest) ? sharing.reason() : ""});
+  return cells;
+}
+
+RowCells correlation_cells(const Sharing& sharing, StoredRow r) {
+  return {r.text("model"),
+          r.text("outcome"),
+          r.text("other_model"),
+          r.text("other_outcome"),
+          sharing.count(r.count("people")),
+          sharing.estimate(r.number("spearman"), r.count("people"))};
+}
+
+RowCells event_rate_cells(const Sharing& sharing, StoredRow r) {
+  const Index people = r.count("people");
+  return {r.text("model"),
+          r.text("outcome"),
+          r.number("percentile"),
+          sharing.count(people),
+          sharing.count(r.count("events")),
+          shared_proportion(sharing, r.count("events"), people),
+          sharing.hides(people) ? not_a_number : sharing.person_years(r.number("person_years"))};
+}
+
+RowCells completeness_cells(const Sharing& sharing, StoredRow r) {
+  return {r.text("group"), r.text("column"), sharing.count(r.count("observed")),
+          shared_proportion(sharing, r.count("observed"), r.group->scalar<Index>("people"))};
+}
+
+RowCells person_completeness_cells(const Sharing& sharing, StoredRow r) {
+  return {r.number("up_to_share"), sharing.count(r.count("people"))};
+}
+
+}  // namespace
+
+void write_description_tables(const Workspace& workspace, const Archive& found) {
+  const auto write = [&](const std::string& name, const std::vector<std::string>& header,
+                         RowCells (*cells_of)(const Sharing&, StoredRow)) {
+    const Archive group = found.under(name);
+    if (!group.has(header.front())) return void(std::filesystem::remove(workspace.table_path(name)));
+    SummaryTable table(header);
+    const auto rows = static_cast<std::size_t>(group.dataset(header.front()).shape.at(0));
+    for (std::size_t row = 0; row < rows; ++row)
+      table.add_row(cells_of(workspace.study.sharing, {&group, row}));
+    table.publish(workspace.table_path(name));
+  };
+  write("baseline",
+        {"by", "group", "variable", "level", "people", "count", "share", "median", "lower_quartile",
+         "upper_quartile", "mean", "deviation", "test", "statistic", "p", "note"},
+        baseline_cells);
+  write("score_correlations", {"model", "outcome", "other_model", "other_outcome", "people", "spearman"},
+        correlation_cells);
+  write("event_rates", {"model", "outcome", "percentile", "people", "events", "share", "person_years"},
+        event_rate_cells);
+  write("completeness", {"group", "column", "observed", "share"}, completeness_cells);
+  write("completeness_by_person", {"up_to_share", "people"}, person_completeness_cells);
+}
+
+}  // namespace pansurv
