@@ -32,7 +32,11 @@ install(TARGETS pansurv)
 # Study files only: tables and results beside them may hold participants' data.
 install(DIRECTORY input DESTINATION ${shared} FILES_MATCHING PATTERN *.ini PATTERN *results EXCLUDE)
 install(DIRECTORY jobs/slurm DESTINATION ${shared}/jobs USE_SOURCE_PERMISSIONS)
-install(DIRECTORY postprocess DESTINATION ${shared} OPTIONAL USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY postprocess DESTINATION ${shared} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+# A relative link, so that the installation can move.
+file(RELATIVE_PATH report ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/pansurv/postprocess/report)
+file(CREATE_LINK ${report} ${PROJECT_BINARY_DIR}/CMakeFiles/pansurv-report SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/CMakeFiles/pansurv-report TYPE BIN)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(CPACK_GENERATOR TGZ)
@@ -41,5 +45,6 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Predicts every disease at once from a bio
 set(CPACK_PACKAGE_CONTACT "The pansurv project")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "openmpi-bin, python3-h5py, python3-matplotlib, python3-networkx, python3-pandas, python3-scipy, python3-sklearn")
 include(CPack)

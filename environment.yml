@@ -22,15 +22,19 @@ dependencies:
   - zlib
   - xxhash
   - fast_float
+  # The report
+  - python >=3.11
+  - h5py
+  - matplotlib-base >=3.6
+  - networkx >=2.8
+  - pandas
+  - scipy
+  - scikit-learn
   # Tests
   - gtest
   - gmock
   - rapidcheck
   - pytest
-  - h5py
-  - pandas
-  - scipy
-  - scikit-learn
   - py-xgboost
   - r-survival
   - r-cmprsk

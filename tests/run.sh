@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../jobs/local/common.sh"
 
 "$root/jobs/local/setup.sh" --tests
-python=$(test_python) || die "No python3 here has h5py, pandas, pytest, scipy, scikit-learn and xgboost."
+python=$(python_with "${test_modules[@]}") || die "No python3 here has all of: ${test_modules[*]}"
 cd "$root"
 reports=("$build/unit.xml" "$build/studies.xml")
 rm -f "${reports[@]}"

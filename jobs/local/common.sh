@@ -46,17 +46,21 @@ compiler_jobs() {
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((fit < 1 ? 1 : fit < cores ? fit : cores))}"
 }
 
-# Prints the Python that has the tests' modules. The first on PATH is not always the one with Debian's.
-test_python() {
-  local python
+# Prints the Python that has these modules. The first on PATH is not always the one with Debian's.
+python_with() {
+  local python finds='import sys, importlib.util as u; sys.exit(not all(map(u.find_spec, sys.argv[1:])))'
   for python in python3 /usr/bin/python3; do
-    if "$python" -c 'import h5py, pandas, pytest, scipy, sklearn, xgboost' 2>/dev/null; then
+    if "$python" -c "$finds" "$@" 2>/dev/null; then
       command -v "$python"
       return
     fi
   done
   return 1
 }
+
+# Debian's package of each is python3-MODULE.
+report_modules=(h5py matplotlib networkx pandas scipy sklearn)
+test_modules=("${report_modules[@]}" pytest xgboost)
 
 # Lets Open MPI 4 and 5 start as root, and with a rank on every hardware thread.
 allow_local_mpirun() {

@@ -13,8 +13,7 @@ if [[ ${1:-} == --tests ]]; then
   shift
   tests=ON
   packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
-  test_python >/dev/null ||
-    install_packages python3-h5py python3-pandas python3-pytest python3-scipy python3-sklearn python3-xgboost
+  python_with "${test_modules[@]}" >/dev/null || install_packages "${test_modules[@]/#/python3-}"
   Rscript -e 'library(survival); library(cmprsk); library(glmnet); library(sandwich)' >/dev/null 2>&1 ||
     install_packages r-cran-survival r-cran-cmprsk r-cran-glmnet r-cran-sandwich
 fi
@@ -30,5 +29,8 @@ if ! configure "$@"; then
   rm -f "$build/CMakeCache.txt"
   configure "$@" || { report; exit 1; }
 fi
+# The program needs no Python, so a cluster without it can still build.
+python_with "${report_modules[@]}" >/dev/null || (install_packages "${report_modules[@]/#/python3-}") ||
+  echo "Going on without them: only postprocess/report needs them." >&2
 cmake --build "$build" --parallel "$(compiler_jobs)"
 echo "Built $build/pansurv"

@@ -16,6 +16,9 @@ export PANSURV_JOBS
 # The program: the installed one on PATH, or else the one built in this checkout.
 export PANSURV=${PANSURV:-$(command -v pansurv || echo "$PANSURV_JOBS/../../build/pansurv")}
 
+# The report's script, likewise.
+export PANSURV_REPORT=${PANSURV_REPORT:-$(command -v pansurv-report || echo "$PANSURV_JOBS/../../postprocess/report")}
+
 # What starts the ranks: mpirun, or srun with the flavour that your MPI speaks (see `srun --mpi=list`).
 export PANSURV_LAUNCHER=${PANSURV_LAUNCHER:-mpirun}
 export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}

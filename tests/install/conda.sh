@@ -22,4 +22,5 @@ foreign=$(ldd "$program" | grep -E 'petsc|hdf5|dnnl|libmpi|boost|fmt' | grep -vF
 [[ -z $foreign ]] || die "The program uses libraries from outside the environment:" "$foreign"
 allow_local_mpirun
 inside mpirun -n 2 "$program" run "$root/input/demo.ini" --simulate.participants=3000 --output="$build/results"
+inside "$program-report" "$build/results"
 "$program" --version

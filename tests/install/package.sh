@@ -10,7 +10,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 git clone -q "file://$root" clone
 PANSURV_BUILD=clone/build clone/jobs/local/demo.sh
-test -s clone/input/demo-results/evaluation.h5
+test -s clone/input/demo-results/report.html
 
 cmake --install clone/build --prefix "$scratch/installed" >/dev/null
 cpack --config clone/build/CPackConfig.cmake -G 'TGZ;DEB' -B packages
@@ -19,7 +19,6 @@ tar -xzf packages/*.tar.gz -C archive --strip-components=1
 dpkg-deb --extract packages/*.deb debian
 dpkg-deb --field packages/*.deb Depends | grep petsc
 expected=(bin/pansurv share/pansurv/jobs/slurm/requeue.sbatch share/doc/pansurv/cluster.md)
-[[ ! -d clone/postprocess ]] || expected+=(share/pansurv/postprocess/report)
 rm -rf clone
 
 allow_local_mpirun
@@ -28,6 +27,6 @@ for prefix in installed archive debian/usr; do
   [[ -z $(find $prefix -path '*results/*' -o -name '*results') ]] || die "$prefix holds the demo's results"
   mpirun -n 2 $prefix/bin/pansurv run $prefix/share/pansurv/input/demo.ini --simulate.participants=3000 \
     --output="results/$prefix" >/dev/null
-  test -s "results/$prefix/evaluation.h5"
+  $prefix/bin/pansurv-report "results/$prefix"
 done
-echo "The clone, the installation, the archive and the Debian package each ran a study."
+echo "The clone, the installation, the archive and the Debian package each ran a study and wrote its report."
