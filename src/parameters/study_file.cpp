@@ -90,6 +90,9 @@ StudyFile::StudyFile(const std::string& text, const std::filesystem::path& path,
 void StudyFile::parse_line(std::string_view line, const std::string& place, std::string& title) {
   namespace po = boost::program_options;
   std::string text(trimmed(protect_hashes(line)));
+  if (trimmed(line).find('\r') != std::string_view::npos)
+    bad_input("{}: lines end in a carriage return alone; save the file with Unix or Windows line ends",
+              place);
   if (text.empty() || text.front() == ';') return;
   if (text.front() == '[' && text.back() == ']') {
     std::ranges::replace(text, literal_hash, '#');

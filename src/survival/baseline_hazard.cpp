@@ -23,12 +23,13 @@ BaselineEstimator::BaselineEstimator(const Communicator& comm, const Timeline& t
     sums_[k].times = comm.gather_all(mine);
     sort_distinct(sums_[k].times);
     sums_[k].events.resize(sums_[k].times.size());
-    sums_[k].ratios.resize(2 * sums_[k].times.size());
+    sums_[k].ratios.resize(3 * sums_[k].times.size());
     sums_[k].span.assign(Index{2} * strata, -infinity);
   }
 }
 
-void BaselineEstimator::add(Index outcome, std::span<const Subject> subjects) {
+void BaselineEstimator::add(Index outcome, std::span<const Subject> subjects,
+                            std::span<const double> weights) {
   Sums& sums = sums_[outcome];
   const std::vector<int> from = times_before_entry(sums.times, subjects);
   const std::vector<int> until =
@@ -39,12 +40,14 @@ void BaselineEstimator::add(Index outcome, std::span<const Subject> subjects) {
     double* const span = &sums.span[stratified ? 2 * (s.entry / timeline_->ticks_per_stratum) : 0];
     span[0] = std::max(span[0], -static_cast<double>(s.entry));
     span[1] = std::max(span[1], static_cast<double>(s.exit));
-    if (from[i] == until[i]) continue;
-    const double ratio = std::exp(s.score);
+    const double weight = weights.empty() ? 1 : weights[s.person];
+    if (from[i] == until[i] || weight == 0) continue;
+    const double ratio = weight * std::exp(s.score);
     sums.ratios[until[i] - 1] += ratio;
     if (from[i] > 0) sums.ratios[from[i] - 1] -= ratio;
     if (s.ending != Ending::event) continue;
     sums.ratios[sums.times.size() + until[i] - 1] += ratio;
+    sums.ratios[2 * sums.times.size() + until[i] - 1] += weight;
     ++sums.events[until[i] - 1];
   }
 }
@@ -70,11 +73,12 @@ std::vector<BaselineHazard> BaselineEstimator::finish(Index outcome) {
     if (sums.events[t] == 0) continue;
     const double tied = sums.ratios[times + t];
     const double at_risk = std::max(sums.ratios[t], tied);
+    const double mean_weight = sums.ratios[2 * times + t] / sums.events[t];
     const Index stratum = sums.times[t] / timeline_->ticks_per_stratum;
     BaselineHazard& hazard = hazards[stratum];
     double sum = hazard.cumulative.empty() ? 0 : hazard.cumulative.back();
     for (int l = 0; l < sums.events[t]; ++l) {
-      sum += 1 / (at_risk - (ties_ == Ties::efron ? tied * l / sums.events[t] : 0));
+      sum += mean_weight / (at_risk - (ties_ == Ties::efron ? tied * l / sums.events[t] : 0));
     }
     hazard.times.push_back(days_at(static_cast<double>(sums.times[t]) - 0.5, stratum));
     hazard.cumulative.push_back(sum);

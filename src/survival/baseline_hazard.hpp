@@ -25,8 +25,8 @@ class BaselineEstimator {
   /// Collective. `timeline`, which must outlive this, was made with `strata` strata.
   BaselineEstimator(const Communicator& comm, const Timeline& timeline, Ties ties, int strata = 1);
 
-  /// Each subject's score is a log hazard ratio.
-  void add(Index outcome, std::span<const Subject> subjects);
+  /// Each subject's score is a log hazard ratio. Any `weights` are by Subject::person.
+  void add(Index outcome, std::span<const Subject> subjects, std::span<const double> weights = {});
   /// One hazard for each stratum, once everyone has been added. Collective.
   std::vector<BaselineHazard> finish(Index outcome);
 
@@ -34,7 +34,8 @@ class BaselineEstimator {
   struct Sums {
     std::vector<Tick> times;
     std::vector<int> events;
-    /// For each time, the change in the risk sum going backwards; then for each time the events' sum.
+    /// For each time, the change in the risk sum going backwards; then for each the events' sum; and then
+    /// for each the events' weight.
     std::vector<double> ratios;
     /// For each stratum, minus the first entry and the last exit.
     std::vector<double> span;

@@ -361,3 +361,11 @@ def test_a_rank_without_people_and_hopeless_terms_do_no_harm(tmp_path):
         tmp_path, study_of(tmp_path, frame) + EVERYONE + models(**sections), "--parallel.groups=1", ranks=3
     )
     assert {"weibull", "lognormal", "gray", "cox"} <= set(table(output, "fit_notes").model)
+
+
+def test_a_logistic_path_on_many_people_takes_few_steps(tmp_path):
+    """Summed in float, the intercept's gradient would never fall below the tolerance."""
+    study = "[simulate]\nparticipants = 150000\nfeatures = 4\ndiseases = 2\nrarest = 0.05\n"
+    study += models(m="type = logistic; penalty = lasso; label = ever; lambdas = 5")
+    _, done = run_study(tmp_path, study, "-tao_monitor")
+    assert 5 < done.stdout.count("TAO,") < 40

@@ -63,6 +63,20 @@ def test_risk_with_competing_death_agrees_with_r(folder, pansurv, scale, outcome
     np.testing.assert_allclose(ours[known], expected[known], rtol=1e-6)
 
 
+def test_sampling_weights_reach_the_risks(folder, pansurv):
+    d = pd.read_csv(folder / "mgus2.csv")
+    d.assign(w=np.where(d.pstat == 1, 1, 3 + d.id % 4)).to_csv(folder / "weighted.csv", index=False)
+    text = MGUS.replace("mgus2", "weighted") + "[split]\ncolumn = set\n"
+    text += "[model.m]\ntype = cox\noutcomes = pcm\nweights = w\n"
+    pansurv(
+        "fit", write_study(folder, "weighted", text + LEAN + "horizons = 5 10\ndeath = censors\n"), ranks=2
+    )
+    ours = datasets(folder / "weighted" / "predictions" / "m.h5")["risk"][:12, 0]
+    formula = "Surv(origin, exit, pstat) ~ age + sex + hgb + mspike"
+    expected = r_risks("followup", formula, "weights = w", "1 - s$surv", folder, "weighted.csv")
+    np.testing.assert_allclose(ours, expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize("scale", ["followup", "age"])
 def test_one_minus_survival_agrees_with_r_in_strata(folder, pansurv, scale):
     text = (

@@ -41,7 +41,7 @@ struct DeathsSeen {
 /// that.
 std::vector<double> death_shares(const RiskProblem& problem, const Timeline& timeline,
                                  std::span<const int> strata, const std::vector<BaselineHazard>& baselines,
-                                 const std::vector<double>& log_ratios) {
+                                 const std::vector<double>& log_ratios, const std::vector<double>& weights) {
   std::vector<Tick> died_at(timeline.people(), std::numeric_limits<Tick>::max());
   for (const Timeline::Exception& e : timeline.exceptions[problem.death]) {
     if (e.event) died_at[e.person] = e.exit;
@@ -52,8 +52,8 @@ std::vector<double> death_shares(const RiskProblem& problem, const Timeline& tim
       return baselines[strata[person]].at(static_cast<double>(tick % timeline.ticks_per_stratum) *
                                           timeline.days_per_tick);
     };
-    return {died_at[person] <= exit && !diagnosed ? 1.0 : 0.0,
-            std::exp(log_ratios[person]) * (hazard(exit) - hazard(timeline.entry[person]))};
+    return {died_at[person] <= exit && !diagnosed ? weights[person] : 0.0,
+            weights[person] * std::exp(log_ratios[person]) * (hazard(exit) - hazard(timeline.entry[person]))};
   };
   std::map<int, std::pair<std::vector<DeathsSeen>, DeathsSeen>>
       usual;  // by class: each person's, and the total
@@ -101,6 +101,15 @@ Hazards fit_hazards(const RiskProblem& problem, const Sample& sample, bool calib
     if (problem.death >= 0 && std::isnan(hazards.slopes[problem.death])) hazards.slopes[problem.death] = 0;
   }
 
+  std::vector<double> weights(sample.rows.size(), 1);
+  if (!problem.weights.empty()) {
+    const Index column = problem.cohort.outline().column_named(problem.weights, "weights");
+    comm.agree([&] { problem.cohort.read_columns(sample.rows, {&column, 1}, weights.data()); });
+    // The fit has vouched for its training people's only.
+    std::ranges::replace_if(
+        weights, [](double weight) { return !(weight > 0); }, 0);
+  }
+
   BaselineEstimator estimator(comm, timeline, problem.time.ties, static_cast<int>(hazards.strata.size()));
   std::vector<double> death_log_ratios;
   std::vector<int> sexes(2 * followed);
@@ -113,7 +122,7 @@ Hazards fit_hazards(const RiskProblem& problem, const Sample& sample, bool calib
       for (Index k = 0; k < followed; ++k) {
         const std::vector<Subject> subjects =
             subjects_of(timeline, k, block, log_ratios.data() + k, followed);
-        estimator.add(k, subjects);
+        estimator.add(k, subjects, weights);
         for (const int male : {0, 1}) {
           if (sexes[2 * k + male] != 0) continue;
           sexes[2 * k + male] = std::ranges::any_of(
@@ -136,9 +145,9 @@ Hazards fit_hazards(const RiskProblem& problem, const Sample& sample, bool calib
   }
 
   const bool competes = problem.death >= 0 && !std::isnan(hazards.slopes[problem.death]);
-  hazards.death_shares =
-      competes ? death_shares(problem, timeline, strata, hazards.baselines[problem.death], death_log_ratios)
-               : std::vector<double>(problem.outcomes);
+  hazards.death_shares = competes ? death_shares(problem, timeline, strata, hazards.baselines[problem.death],
+                                                 death_log_ratios, weights)
+                                  : std::vector<double>(problem.outcomes);
   const Index kept = problem.outcomes + Index{competes};
   const auto keep = [&](auto& values, Index width) {
     values.resize(kept * width);

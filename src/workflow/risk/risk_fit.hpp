@@ -21,6 +21,7 @@ struct RiskProblem {
   Index death;     ///< its place in `followed`, or -1 if it does not compete
   /// [rows, followed]. Not collective.
   std::function<Matrix<double>(std::span<const Index> rows)> score;
+  std::string weights;  ///< the column of sampling weights, if any
 };
 
 /// Baseline hazards from the sample. With `calibrate`, the scores are no log hazard ratios, and a Cox fit on

@@ -43,8 +43,8 @@ std::string flaw_of(const Archive& notes, const Archive& training, Index outcome
 /// A Cox model of death on the same people and features as a model.
 Archive fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int fold, Index ridge) {
   Section section = spec.section();
-  const std::set<std::string> kept{"features",    "exclude", "stacking", "where",         "requires",
-                                   "train_where", "missing", "strata",   "train_without", "raw"};
+  const std::set<std::string> kept{"features", "exclude", "stacking",      "where", "requires", "train_where",
+                                   "missing",  "strata",  "train_without", "raw",   "weights"};
   std::erase_if(section.settings, [&](const Setting& setting) { return !kept.contains(setting.key); });
   for (const auto& [key, value] : {std::pair<std::string, std::string>{"type", "cox"},
                                    {"outcomes", "death"},
@@ -128,8 +128,15 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
     scores.col(death_place) = as_array(of_death.data(), scores.rows());
     return scores;
   };
-  const RiskProblem problem{world,    workspace.cohort,      time,        spec->model().strata(),
-                            followed, predictor->outcomes(), death_place, score};
+  const RiskProblem problem{world,
+                            workspace.cohort,
+                            time,
+                            spec->model().strata(),
+                            followed,
+                            predictor->outcomes(),
+                            death_place,
+                            score,
+                            spec->model().weights_column()};
 
   const Fit fit{.spec = &*spec, .fold = fold};
   const PreparedFit people(world, workspace, fit, followed);
