@@ -40,6 +40,14 @@ class Descent {
     return true;
   }
 
+  /// Takes a step that is too short to need a look at the loss.
+  bool finish_if_near() {
+    constexpr double shortest_tried = 5e-8;
+    if (direction_.size() == 0 || direction_.cwiseAbs().maxCoeff() > shortest_tried) return false;
+    point_ = trial();
+    return true;
+  }
+
   /// The two-loop recursion, up to the preconditioner.
   Row begin_direction() {
     Row q = gradient_;
@@ -141,7 +149,9 @@ QuasiNewton::Solution QuasiNewton::minimise(LinearLoss& loss, std::span<const In
     vectors.conservativeResize(std::ssize(moved), p);
     if (p > 0) precondition(vectors, curvatures);
     for (Index j = 0; j < vectors.rows(); ++j) {
-      solution.converged[moved[j]] = descents[moved[j]].end_direction(vectors.row(j)) <= limits.decrement;
+      Descent& descent = descents[moved[j]];
+      const double decrement = descent.end_direction(vectors.row(j));
+      solution.converged[moved[j]] = descent.finish_if_near() || decrement <= limits.decrement;
     }
     std::erase_if(open, [&](Index row) { return solution.converged[row]; });
   }

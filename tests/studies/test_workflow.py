@@ -218,7 +218,7 @@ def test_a_simulated_cohort_follows_its_true_hazards_on_any_ranks(tmp_path):
         ("[model.../m]\ntype = cox", "a model's name becomes a file name"),
         (
             "[model.m]\ntype = cox\nfeatures = clinic",
-            "no feature group is called 'clinic'; did you mean 'clinical'?",
+            "no feature group or model is called 'clinic'; did you mean 'clinical'?",
         ),
         ("[model.m]\ntype = cox\nwhere = age>99", "[model.m] has no training participants"),
         ("[model.m]\ntype = cox\n[split]\nfolds = 3\ncolumn = centre", "the split is already set"),
