@@ -57,7 +57,7 @@ def legend(figure: Figure, colours: Mapping[str, str], marker: str = "o") -> Non
     handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
     # A label that starts with an underscore would be dropped, so the names are set afterwards.
     key = figure.legend(
-        handles, ["x"] * len(labels), loc="upper center", ncol=columns, handletextpad=0.1, borderaxespad=0
+        handles, ["x"] * len(labels), loc="upper center", ncol=columns, handletextpad=0.1, borderaxespad=0.3
     )
     for text, label in zip(key.get_texts(), labels, strict=True):
         text.set_text(label)

@@ -48,6 +48,8 @@ matplotlib.rcParams.update(
         "axes.spines.right": False,
         "axes.axisbelow": True,
         "axes.formatter.useoffset": False,
+        "figure.constrained_layout.h_pad": 0.07,
+        "figure.constrained_layout.w_pad": 0.08,
         "figure.labelsize": 8.5,
         "grid.color": "#e9ecef",
         "xtick.color": FAINT,

@@ -79,4 +79,4 @@ node_is_idle() { [[ $(timeout 2 sinfo --noheader --format=%t 2>/dev/null) == idl
 wait_until node_is_idle
 
 cd "$root"
-"$(test_python)" -m pytest tests/slurm/test_sbatch.py "$@"
+"$(python_with "${test_modules[@]}")" -m pytest tests/slurm/test_sbatch.py "$@"

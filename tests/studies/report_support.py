@@ -1,0 +1,73 @@
+"""A study whose names are as awkward as users' can be, and its report."""
+
+import functools
+import subprocess
+
+import numpy as np
+import pandas as pd
+from conftest import ROOT
+from studies import run_study
+
+SCRIPT = "</script><script>window.ran=1</script>"
+IMAGE = '<img src=x onerror="window.ran=1">'
+# By falling number of cases, so that the awkward ones get panels. The last has three cases.
+OUTCOMES = [SCRIPT, IMAGE, r"$\frac{$ & co", "=1+1", "../../up", "_under\x01score", "008", "1e3", "__proto__", "心不全 50%+", "rare"]
+FEATURES = ["<b>bold</b>", "$x^{$", "_first", "@sum"]
+STUDY = """
+[participants]
+file = people.csv
+id = id
+end = end
+age = age
+where = keep=1
+[features.blood]
+file = blood.csv
+columns = *
+[features.basic]
+columns = age
+[events.all]
+file = events.csv
+id = id
+code = code
+date = day
+[split]
+fractions = 0.5 0.15 0.35
+[model.cox]
+type = cox
+[model.joint]
+type = mtl_cox
+lambdas = 8
+[evaluate]
+horizons = 5
+bootstrap = 20
+reference = cox
+personal = yes
+"""
+
+
+def run_report(*arguments, status=0, **options):
+    command = [ROOT / "postprocess" / "report", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@functools.cache
+def awkward_report(base):
+    """The output folder. The tests of the files and those in the browser share it."""
+    folder = base / "awkward"
+    folder.mkdir()
+    random, n = np.random.default_rng(5), 3002
+    ids = pd.Series([f"secret{i:04}" for i in range(n)], name="id")
+    x = pd.DataFrame(random.normal(size=(n, len(FEATURES))), ids, FEATURES)
+    x.to_csv(folder / "blood.csv")
+    people = pd.DataFrame({"end": 3000, "age": random.uniform(40, 70, n), "keep": np.arange(n) >= 3}, ids)
+    people.astype({"keep": int}).to_csv(folder / "people.csv")
+    events = [pd.DataFrame({"id": ids[10:13], "code": "rare", "day": 100})]
+    for k, name in enumerate(OUTCOMES[:-1]):
+        day = np.ceil(random.exponential(8000 * 1.3**k / np.exp(x.iloc[:, k % 2] + 0.4 * x.iloc[:, 2 + k % 2])))
+        events.append(pd.DataFrame({"id": ids, "code": name, "day": day})[day < 3000])
+    pd.concat(events).to_csv(folder / "events.csv", index=False)
+    output, _ = run_study(folder, STUDY, command="run", exact=False)
+    assert run_report(output, "--title", IMAGE).stderr == ""
+    return output

@@ -1,0 +1,133 @@
+"""The files that postprocess/report writes. test_report_browser.py opens the page."""
+
+import base64
+import json
+import re
+import shutil
+import stat
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from report_support import FEATURES, OUTCOMES, awkward_report, run_report
+from studies import read, run_study
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    return awkward_report(tmp_path_factory.getbasetemp())
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.data = [], [], {}
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        tag, attributes = self.tags[-1] if self.tags else ("", {})
+        if attributes.get("type") == "application/json" and text.strip():
+            self.data[attributes["id"]] = json.loads(text)
+        elif tag not in ("script", "style") and text.strip():
+            self.texts.append(text.strip())
+
+    def column(self, title):
+        columns = {column["title"]: column["values"] for column in self.data["index"]["columns"]}
+        return dict(zip(columns["Outcome"], columns[title], strict=True))
+
+
+def texts_of(output, figure):
+    return [node.text.strip() for node in ElementTree.parse(output / "figures" / f"{figure}.svg").iterfind(".//{*}text")]
+
+
+def figures_of(output):
+    return {path.stem for path in (output / "figures").glob("*.svg")}
+
+
+def test_the_page_is_whole_and_each_figure_is_also_a_file(output):
+    page = Page(output / "report.html")
+    addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
+    assert all(address.startswith(("#", "data:")) for address in addresses)
+    embedded = {base64.b64decode(address.split(",")[1]) for address in addresses if address.startswith("data:")}
+    assert embedded == {path.read_bytes() for path in (output / "figures").glob("*.svg")}
+    for name in figures_of(output):
+        assert (output / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert len(texts_of(output, name)) > 3
+    expected = "flow cases models c-index differences by-cases-c_index calibration-5 net-benefit-5 risk-bands hazard-ratios-cox lambda-path-joint"
+    assert set(expected.split()) <= figures_of(output) and "training" not in figures_of(output)
+
+
+def test_names_stay_text(output):
+    page = Page(output / "report.html")
+    assert sorted(page.column("Outcome")) == sorted(OUTCOMES)
+    assert sum(tag == "script" and "type" not in given for tag, given in page.tags) == 1
+    assert not any(name.startswith("on") for _, given in page.tags for name in given)
+    assert {name.replace("\x01", " ") for name in OUTCOMES} <= set(texts_of(output, "cases"))
+    assert set(FEATURES) <= set(texts_of(output, "lambda-path-joint"))
+    assert all(re.fullmatch(r"[\w-]+\.(svg|png)|\.written", path.name) for path in (output / "figures").iterdir())
+
+
+def test_the_numbers_are_those_of_the_results(output):
+    page = Page(output / "report.html")
+    exact = dict(zip(read(output / "evaluation.h5", "cox/outcomes"), read(output / "evaluation.h5", "cox/c_index"), strict=True))
+    for place, (name, shown) in enumerate(page.column("C: cox").items()):
+        assert shown == (None if name == "rare" else pytest.approx(exact[name], abs=5e-5))
+        (c,) = page.data[f"view-{place}"]["c"]
+        assert c["c_index"][c["model"].index("cox")] == shown
+
+
+def test_it_holds_no_participant_and_no_small_count(output):
+    page = Page(output / "report.html")
+    assert not any(b"secret" in path.read_bytes() for path in [output / "report.html", *output.glob("figures/*.svg")])
+    assert page.column("Incident")["rare"] is None
+    rare = page.data[f"view-{list(page.column('Outcome')).index('rare')}"]
+    assert not {"ratios", "importance", "neighbours"} & set(rare)
+    # The exact file says 2,999, which would give back the 3 who were left out.
+    assert len(read(output / "cohort.h5", "id")) == 2999 and "3,000" in page.texts
+    flow = texts_of(output, "flow")
+    counts = [int(text.replace(",", "")) for text in flow if re.fullmatch(r"[\d,]+", text)]
+    assert len(counts) == 5 and all(count % 5 == 0 for count in counts)
+    assert any(text.startswith("<5: ") for text in flow)
+
+
+def test_a_persons_profile_is_a_private_file_of_its_own(output):
+    predictions = output / "predictions" / "cox.h5"
+    person, before = read(predictions, "id")[7], (output / "report.html").read_bytes()
+    run_report(output, "--person", person, "--models", "cox", umask=0)
+    (path,) = (output / "private").iterdir()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600 and stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+    assert (output / "report.html").read_bytes() == before
+    texts = Page(path).texts
+    rows = zip(read(predictions, "outcomes"), read(predictions, "risk")[7, :, 0], read(predictions, "risk_band")[7, :, 0], strict=True)
+    expected = {name: [["low", "average", "high"][band - 1], f"{risk:.2%}"] for name, risk, band in rows if np.isfinite(risk)}
+    assert len(expected) >= 10 and {name: texts[texts.index(name) + 1 :][:2] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--models", "cocks"], "did you mean 'cox'?"), (["--person", "../nobody"], "has no person '../nobody'")],
+)
+def test_bad_input_gives_one_line(output, arguments, message):
+    (line,) = run_report(output, *arguments, status=2).stderr.splitlines()
+    assert message in line
+
+
+def test_another_folder_is_refused(tmp_path):
+    assert "has no pansurv tables" in run_report(tmp_path, status=2).stderr and not list(tmp_path.iterdir())
+
+
+def test_a_study_without_models_has_its_cohort_and_no_stale_figures(output, tmp_path):
+    bare, _ = run_study(tmp_path, "[simulate]\nparticipants = 203\ndiseases = 2", command="run")
+    shutil.copytree(output / "figures", bare / "figures")
+    (bare / "figures" / "mine.svg").write_text("")
+    run_report(bare)
+    assert figures_of(bare) == {"flow", "cases", "mine"}
+    text = " ".join(Page(bare / "report.html").texts)
+    assert "203 participants" in text and "Counts are exact" in text and "nothing was evaluated" in text
+    first = (bare / "report.html").read_bytes()
+    run_report(bare, "--jobs", 1)
+    assert (bare / "report.html").read_bytes() == first
