@@ -57,7 +57,7 @@ def risks_of(results: Results, model: str, person: str) -> tuple[pd.DataFrame, f
 
 def against_bands(results: Results, risks: pd.DataFrame) -> Figure:
     figure, ax = plots.rows_canvas(len(risks))
-    rows, drawn = np.arange(len(risks)), risks[["risk", "low", "high", "mean"]].clip(lower=1e-7)
+    rows, drawn = np.arange(len(risks)), risks[["risk", "low", "high", "mean"]].clip(lower=risks.risk.max() / 1000)
     edges = [drawn.min().min() / 1.5, drawn.low, drawn.high, min(1, drawn.max().max() * 1.5)]
     for colour, start, end in zip(BANDS.values(), edges, edges[1:], strict=False):
         ax.barh(rows, end - start, 0.7, start, color=colour)
@@ -106,7 +106,7 @@ def write_profile(results: Results, person: str) -> Path:
             page.table(Table(f"All risks within {horizon:g} years", caption, header, rows, labels=2))
         )
     title = f"Risk profile of {person}"
-    about = f"From the model {model}" + (f", for a baseline age of {age:.0f}." if np.isfinite(age) else ".")
+    about = f"From the model {model}" + (f", for a baseline age of {age:.1f}." if np.isfinite(age) else ".")
     body = f"""<main><h1>{escape(title)}</h1><p class="lead">{escape(about)}</p>
 <p class="note">This page is participant-level data: keep it within the study team. It is a research model's output, not a diagnosis.</p>
 {"".join(parts)}</main>"""

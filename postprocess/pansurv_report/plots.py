@@ -89,7 +89,7 @@ def logarithmic(ax: Axes, which: str = "x") -> None:
     ax.set(**{f"{which}scale": "log"})
     axis: Axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
-    if high / low < 3:
+    if high / low < 5:
         axis.set_major_locator(ticker.MaxNLocator(4))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=6))
@@ -199,13 +199,13 @@ def heat_map(
             ink = "white" if abs(value) > 0.6 * limit else INK
             ax.text(j, i, format(value, pattern), ha="center", va="center", color=ink, size=7.5)
     if key:
-        colour_key(figure, mesh, ax, key, "%" in pattern)
+        colour_key(figure, mesh, ax, key, "%" in pattern, np.nanmax(values) > limit)
     return figure
 
 
-def colour_key(figure: Figure, drawn: Any, beside: Any, label: str, as_percent: bool = False) -> Any:
+def colour_key(figure: Figure, drawn: Any, beside: Any, label: str, as_percent: bool = False, clipped: bool = False) -> Any:
     key = figure.colorbar(
-        drawn, ax=beside, label=label, shrink=min(1, 2.2 / figure.get_figheight()), aspect=18, pad=0.015
+        drawn, ax=beside, label=label, extend="max" if clipped else "neither", shrink=min(1, 2.2 / figure.get_figheight()), aspect=18, pad=0.015
     )
     key.outline.set_edgecolor(FAINT)
     if as_percent:

@@ -1,5 +1,6 @@
 """Reading pansurv's tables and HDF5 files."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 # The columns that hold names. "008" and "NA" are names like any other.
-TEXT_COLUMNS = set(
-    """adjustment age_band by category code column covariate description feature file first group grouping hidden
-    level measure method metric model note other other_model other_outcome outcome pruned_for reason reference scale
-    scan second section settings subset term tertile type variable what within_strata""".split()
+TEXT_COLUMNS = re.compile(
+    "adjustment|age_band|by|category|code|column|covariate|description|feature|file|first|group|grouping|hidden|"
+    "level|measure|method|metric|model|note|other|other_model|other_outcome|outcome|pruned_for|reason|reference|"
+    "scale|scan|second|section|settings|subset|term|tertile|type|variable|what|within_strata"
 )
 
 
@@ -25,7 +26,7 @@ def read_table(path: Path, min_count: int) -> pd.DataFrame:
     if not path.exists():
         return pd.DataFrame()
     columns = pd.read_csv(path, nrows=0).columns
-    names = [column for column in columns if column in TEXT_COLUMNS]
+    names = [column for column in columns if TEXT_COLUMNS.fullmatch(column)]
     frame = pd.read_csv(
         path,
         dtype=dict.fromkeys(names, "category"),

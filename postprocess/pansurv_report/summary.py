@@ -44,7 +44,7 @@ def findings(results: Results) -> str:
         if test.outcomes > 1:
             text += f" It is ahead of {test.reference} for {test.higher:,} of {test.outcomes:,} outcomes, with a median difference of {number(test.median_difference, '+.3f')}."
     if len(results.ranked) > 1:
-        text += f" It leads {len(results.ranked)} models that were compared on these same people, which flatters it a little."
+        text += f" It was picked as the best of {len(results.ranked)} models on these same people, which flatters it a little."
     return text
 
 

@@ -50,17 +50,6 @@ RowCells correlation_cells(const Sharing& sharing, StoredRow r) {
           sharing.estimate(r.number("spearman"), r.count("people"))};
 }
 
-RowCells event_rate_cells(const Sharing& sharing, StoredRow r) {
-  const Index people = r.count("people");
-  return {r.text("model"),
-          r.text("outcome"),
-          r.number("percentile"),
-          sharing.count(people),
-          sharing.count(r.count("events")),
-          shared_proportion(sharing, r.count("events"), people),
-          sharing.hides(people) ? not_a_number : sharing.person_years(r.number("person_years"))};
-}
-
 RowCells completeness_cells(const Sharing& sharing, StoredRow r) {
   return {r.text("group"), r.text("column"), sharing.count(r.count("observed")),
           shared_proportion(sharing, r.count("observed"), r.group->scalar<Index>("people"))};
@@ -68,6 +57,29 @@ RowCells completeness_cells(const Sharing& sharing, StoredRow r) {
 
 RowCells person_completeness_cells(const Sharing& sharing, StoredRow r) {
   return {r.number("up_to_share"), sharing.count(r.count("people"))};
+}
+
+SummaryTable event_rate_table(const Sharing& sharing, const Archive& bands) {
+  SummaryTable table({"model", "outcome", "percentile", "people", "events", "share", "person_years"});
+  const auto& models = bands.get<std::string>("model");
+  const auto& outcomes = bands.get<std::string>("outcome");
+  for (std::size_t first = 0, end = 0; first < models.size(); first = end) {
+    while (end < models.size() && models[end] == models[first] && outcomes[end] == outcomes[first]) ++end;
+    for (const Range pool : sharing.pools(std::span(bands.get<Index>("events")).subspan(first, end - first))) {
+      Index people = 0, events = 0;
+      double years = 0;
+      for (std::size_t row = first + pool.begin; row < first + pool.end; ++row) {
+        const StoredRow band{&bands, row};
+        people += band.count("people");
+        events += band.count("events");
+        years += band.number("person_years");
+      }
+      table.add_row({models[first], outcomes[first], bands.get<double>("percentile")[first + pool.end - 1],
+                     sharing.count(people), sharing.count(events), shared_proportion(sharing, events, people),
+                     sharing.hides(people) ? not_a_number : sharing.person_years(years)});
+    }
+  }
+  return table;
 }
 
 }  // namespace
@@ -89,8 +101,11 @@ void write_description_tables(const Workspace& workspace, const Archive& found) 
         baseline_cells);
   write("score_correlations", {"model", "outcome", "other_model", "other_outcome", "people", "spearman"},
         correlation_cells);
-  write("event_rates", {"model", "outcome", "percentile", "people", "events", "share", "person_years"},
-        event_rate_cells);
+  if (const Archive bands = found.under("event_rates"); bands.has("model")) {
+    event_rate_table(workspace.study.sharing, bands).publish(workspace.table_path("event_rates"));
+  } else {
+    std::filesystem::remove(workspace.table_path("event_rates"));
+  }
   write("completeness", {"group", "column", "observed", "share"}, completeness_cells);
   write("completeness_by_person", {"up_to_share", "people"}, person_completeness_cells);
 }

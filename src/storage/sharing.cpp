@@ -1,9 +1,7 @@
 #include "storage/sharing.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <numeric>
 
 #include "storage/draft.hpp"
 
@@ -60,17 +58,20 @@ double Sharing::person_years(double years) const {
   return years < step ? not_a_number : nearest_multiple(years, step);
 }
 
-std::vector<bool> Sharing::hidden_parts(std::span<const Index> parts) const {
-  std::vector<std::size_t> order(parts.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return parts[i]; });
-  std::vector<bool> hidden(parts.size());
-  Index sum = 0;
-  for (const std::size_t i : order) {
-    hidden[i] = hides(parts[i]) || hides(sum);
-    if (hidden[i]) sum += parts[i];
+std::vector<Range> Sharing::pools(std::span<const Index> events) const {
+  std::vector<Range> found;
+  Index begin = 0, sum = 0;
+  for (Index band = 0; band < std::ssize(events); ++band) {
+    sum += events[band];
+    if (on() && sum < min_count) continue;
+    found.push_back({begin, band + 1});
+    begin = band + 1;
+    sum = 0;
   }
-  return hidden;
+  if (begin == std::ssize(events)) return found;
+  if (found.empty()) found.emplace_back();
+  found.back().end = std::ssize(events);
+  return found;
 }
 
 void Sharing::apply_to(const std::filesystem::path& tables) const {

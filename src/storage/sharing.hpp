@@ -36,9 +36,9 @@ struct Sharing {
   double coarse(double value, double whole) const;
   /// Rounded to ten years for each of min_count people, so that a difference is nobody's follow-up.
   double person_years(double years) const;
-  /// The parts of one total whose statistics must go: the small ones, and then the next smallest for as long
-  /// as the total less the other parts would give away a small count.
-  std::vector<bool> hidden_parts(std::span<const Index> parts) const;
+  /// Joins neighbouring bands until each pool has min_count events. Hiding the bands with few instead would
+  /// leave only those that happen to be high.
+  std::vector<Range> pools(std::span<const Index> events) const;
 
   /// Records the rule in `tables`, and removes the tables that were written under another. Not collective.
   void apply_to(const std::filesystem::path& tables) const;

@@ -164,7 +164,7 @@ def test_no_step_of_a_curve_is_a_few_people(study):
 def test_every_count_is_hidden_or_rounded_and_zero_is_shown(study):
     _, exact, shared, _ = study
     checked = 0
-    for name in ("outcomes", "import", "models", "hazard_ratios", "c_index", "metrics", "calibration", "basis_risk"):
+    for name in ("outcomes", "import", "models", "hazard_ratios", "c_index", "metrics", "basis_risk"):
         for column in COUNTS & set(exact.frames[name]):
             truth, shown = exact.frames[name][column], shared.frames[name][column]
             assert (shown.isna() == truth.isin(SMALL)).all() and ((shown == 0) == (truth == 0)).all()
@@ -213,3 +213,15 @@ def test_rare_unmapped_codes_are_pooled(tmp_path):
     table = pd.read_csv(output / "tables" / "unmapped_codes.csv", dtype=str)
     assert dict(zip(table.code, table.records, strict=True)) == {"Z00": "10", "(all rarer codes)": "<5"}
     assert set(read(output / "cohort.h5", "import/unmapped_codes/code")) == {"Z00", "Q871", "B20"}
+
+
+def test_tenths_with_few_events_are_pooled_not_dropped(study):
+    _, exact, shared, _ = study
+    curve = {"outcome": "y2", "subset": "all", "horizon": 5}
+    tenths, pools = exact.rows("calibration", **curve), shared.rows("calibration", **curve)
+    assert pools.tenths_pooled.sum() == 10 and 1 < len(pools) < 10
+    for pool in pools.itertuples():
+        own = tenths[tenths.tenth.between(pool.tenth - pool.tenths_pooled + 1, pool.tenth)]
+        cases = round((own.observed * own.people).sum())
+        assert cases >= 5 and pool.observed * pool.people == pytest.approx(5 * round(cases / 5), abs=0.05)
+        assert pool.expected == pytest.approx(np.average(own.expected, weights=own.people), rel=1e-3)

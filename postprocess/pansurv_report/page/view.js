@@ -57,7 +57,7 @@ function* riskCards(of) {
     const end = Math.max(...numbers([s.expected, s.observed]));
     const lines = [{ x: [0, end], y: [0, end], colour: GREY }, { x: s.expected, y: s.observed, colour: BLUE, dots: true }];
     yield card(`Calibration at ${s.horizon} years`, lineChart(lines, { xLabel: "Predicted risk", xFormat: percent }),
-      "Observed risk in each tenth of predicted risk. Tenths with few events are hidden.");
+      "Observed risk in each tenth of predicted risk. Tenths with few events are pooled.");
   }
   for (const s of of("benefit").filter((series) => series.net_benefit.some((value) => value > 0))) {
     const top = Math.max(...s.net_benefit);
@@ -89,7 +89,7 @@ function* riskCards(of) {
 function* featureCards(view, nearest) {
   const ratios = (s) => rowChart(rowsOf(s, s.term, s.ratio, (i) => (s.ratio[i] > 1 ? RED : BLUE)), { guide: 1, log: true });
   for (const s of nearest("ratios")) {
-    yield card(`Ratios of ${s.measure} in ${s.model}`, ratios(s), "The terms with the strongest evidence, for one unit of each.");
+    yield card(`${s.measure[0].toUpperCase()}${s.measure.slice(1)} ratios of ${s.model}`, ratios(s), "The terms with the strongest evidence, for one unit of each.");
   }
   for (const s of view.scans ?? []) {
     yield card(`Scan ${s.scan}, ${s.adjustment}`, ratios(s), "Hazard ratios of one feature at a time, for one standard deviation or a level.");

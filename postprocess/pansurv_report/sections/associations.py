@@ -1,14 +1,13 @@
 """Hazard ratios, from models and from scans of one feature at a time."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from .. import plots
-from ..blocks import Block, Chart, Table
+from ..blocks import Block, Table
 from ..results import Results, known, where
 from ..style import BLUE, FAINT, RED, interval, p_value
 from .curves import chart

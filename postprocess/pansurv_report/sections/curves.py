@@ -59,6 +59,7 @@ def blocks(results: Results) -> Iterator[Block]:
         or results.preferred(rates.get("model", []), 5),
     )
     caption = "The share of test participants who had the event, in each band of the score."
+    caption += " Bands with few events are pooled." if on else ""
     yield from chart(
         results, rates, event_rates, "event-rates", "Event rates by percentile of the score", caption
     )
@@ -67,7 +68,7 @@ def blocks(results: Results) -> Iterator[Block]:
     benefits = where(known(results.table("net_benefit"), "net_benefit"), model=results.detailed)
     for horizon in sorted(calibrated.horizon.unique())[-2:] if not calibrated.empty else []:
         caption = "Observed against predicted risk in each tenth of predicted risk. A calibrated model follows the diagonal."
-        caption += " Tenths with few events are hidden." if on else ""
+        caption += " Tenths with few events are pooled." if on else ""
         title = f"Calibration at {horizon:g} years"
         yield from chart(
             results,
@@ -132,7 +133,8 @@ def event_rates(results: Results, rows: pd.DataFrame, outcomes: list[str]) -> Fi
     for ax, outcome in zip(axes, outcomes, strict=True):
         for model, colour in shown.items():
             own = where(rows, outcome=outcome, model=model)
-            ax.plot(own.percentile, own.share, "o", color=colour, markersize=3, alpha=0.8)
+            middles = own.percentile - np.diff(own.percentile, prepend=0) / 2
+            ax.plot(middles, own.share, "o", color=colour, markersize=3, alpha=0.8)
         plots.percent(ax.yaxis)
         ax.grid(axis="y")
     plots.legend(figure, shown)

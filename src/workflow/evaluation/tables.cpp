@@ -162,18 +162,29 @@ class EvaluationTables {
     const auto& observed = e.findings.get<double>("calibration/observed");
     const auto& interval = e.findings.get<double>("calibration/observed_interval");
     const Index horizons = std::ssize(options_.horizons);
-    for (Index i = 0; i < std::ssize(people); ++i) {
-      if (people[i] == 0) continue;
-      const Index curve = i / calibration_groups;
-      const bool hidden =
-          sharing_.hides(events[i]) || (sharing_.on() && std::isnan(sharing_.share(observed[i], people[i])));
-      const auto shown = [&](double risk) {
-        return hidden ? not_a_number : sharing_.coarse(risk, static_cast<double>(people[i]));
-      };
-      calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons],
-                           i % calibration_groups + 1, sharing_.count(people[i]),
-                           sharing_.estimate(expected[i], people[i]), shown(observed[i]),
-                           shown(interval[2 * i]), shown(interval[2 * i + 1])});
+    for (Index curve = 0; curve * calibration_groups < std::ssize(people); ++curve) {
+      const Index first = curve * calibration_groups;
+      for (const Range tenths : sharing_.pools(std::span(events).subspan(first, calibration_groups))) {
+        const Index last = first + tenths.end - 1;
+        Index size = 0, cases = 0;
+        for (Index i = first + tenths.begin; i <= last; ++i) {
+          size += people[i];
+          cases += events[i];
+        }
+        if (size == 0) continue;
+        const auto mean = [&](const std::vector<double>& risks) {
+          double sum = 0;
+          for (Index i = first + tenths.begin; i <= last; ++i)
+            sum += people[i] > 0 ? risks[i] * (static_cast<double>(people[i]) / static_cast<double>(size)) : 0;
+          return sum;
+        };
+        const double risk = sharing_.hides(cases) ? not_a_number : sharing_.share(mean(observed), size);
+        const auto end = [&](int side) {
+          return std::isnan(risk) || tenths.size() > 1 ? not_a_number : sharing_.coarse(interval[2 * last + side], static_cast<double>(size));
+        };
+        calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons], tenths.end,
+                             sharing_.count(size), sharing_.estimate(mean(expected), size), risk, end(0), end(1), tenths.size()});
+      }
     }
   }
 
@@ -241,7 +252,7 @@ class EvaluationTables {
                                {"outcome", "horizon", "threshold", "net_benefit", "lower", "upper",
                                 "standardised", "treat_all", "reason"}};
   EvaluationTable calibration_{
-      "calibration.csv", {"outcome", "horizon", "tenth", "people", "expected", "observed", "lower", "upper"}};
+      "calibration.csv", {"outcome", "horizon", "tenth", "people", "expected", "observed", "lower", "upper", "tenths_pooled"}};
   EvaluationTable tertile_curves_{"tertile_curves.csv",
                                   {"outcome", "tertile", "years", "at_risk", "survival", "survival_lower",
                                    "survival_upper", "incidence", "incidence_lower", "incidence_upper"}};
