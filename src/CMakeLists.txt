@@ -41,7 +41,7 @@ endif()
 # Each folder is one library, and may use only the folders before it.
 set(PANSURV_LAYERS
   core parallel parameters storage cohort import survival metrics solvers neural trees preprocess models
-  workflow description commands)
+  workflow description explain commands)
 set(below pansurv_settings)
 foreach(layer IN LISTS PANSURV_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)

@@ -1,11 +1,12 @@
 #include "commands/analyses.hpp"
 
 #include "description/description_step.hpp"
+#include "explain/explain_step.hpp"
 
 namespace pansurv {
 
 const std::vector<Analysis>& analyses() {
-  static const std::vector<Analysis> all = {description_analysis()};
+  static const std::vector<Analysis> all = {description_analysis(), explain_analysis()};
   return all;
 }
 

@@ -76,7 +76,17 @@ void dispatch(const Communicator& world, const std::vector<std::string>& argumen
         words[2]);
   }
   std::optional<Study> study;
-  world.agree([&] { study.emplace(StudyFile::read(words[1], overrides), analyses()); });
+  const auto read_study = [&] {
+    world.agree([&] { study.emplace(StudyFile::read(words[1], overrides), analyses()); });
+  };
+  read_study();
+  const auto asked_for = [&](const Analysis& analysis) {
+    return analysis.explains && study.value().file.has(analysis.section.kind);
+  };
+  if (command->run == run_explain && std::ranges::none_of(analyses(), asked_for)) {
+    overrides.emplace_back("--explain.models=*");
+    read_study();
+  }
   command->run(world, study.value());
 }
 

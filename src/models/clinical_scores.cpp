@@ -39,7 +39,6 @@ class EquationScorer : public Scorer {
  public:
   explicit EquationScorer(const Archive& state)
       : equation_(static_cast<RiskEquation>(state.scalar<int>("equation"))),
-        terms_(state.scalar<Index>("terms")),
         outcomes_(state.scalar<Index>("outcomes")) {
     for (std::size_t j = 0; j < profile_keys.size(); ++j) {
       const Archive stored = state.under(profile_keys[j]);
@@ -57,14 +56,17 @@ class EquationScorer : public Scorer {
     }
   }
 
-  /// Attributions know no such form, and pass over a score without weights.
   ScoreForm form() const override {
-    return {LinearForm{Matrix<float>::Constant(terms_, outcomes_, std::numeric_limits<float>::quiet_NaN())}};
+    FormulaForm form;
+    for (const ProfileInput& input : inputs_) {
+      if (input.term >= 0 && std::ranges::count(form.terms, input.term) == 0)
+        form.terms.push_back(input.term);
+    }
+    return {std::move(form)};
   }
 
  private:
   RiskEquation equation_;
-  Index terms_;
   Index outcomes_;
   std::vector<ProfileInput> inputs_;
 };
@@ -178,7 +180,6 @@ Archive ClinicalScoreModel::fit(const FitJob& job) const {
 
   Archive fit;
   fit.put_scalar("state/equation", static_cast<int>(equation()));
-  fit.put_scalar("state/terms", job.encoder.terms());
   fit.put_scalar("state/outcomes", job.outcomes.size());
   for (std::size_t j = 0; j < inputs.size(); ++j) {
     Archive stored;

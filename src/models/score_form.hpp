@@ -32,9 +32,14 @@ struct FilledForm {
   std::vector<Index> terms;  ///< of each score; negative for none
 };
 
+/// Any function of a dozen terms at the most.
+struct FormulaForm {
+  std::vector<Index> terms;
+};
+
 /// How a scorer gets from terms to scores, which is what attributions need.
 struct ScoreForm {
-  std::variant<LinearForm, TreeForm, NetworkForm, FilledForm> kind;
+  std::variant<LinearForm, TreeForm, NetworkForm, FilledForm, FormulaForm> kind;
 };
 
 }  // namespace pansurv

@@ -3,7 +3,6 @@
 #include "models/registry.hpp"
 
 namespace pansurv {
-namespace {
 
 std::vector<Archive> stored_replicates(const Hdf5File& file, int fold) {
   std::vector<Archive> replicates;
@@ -12,8 +11,6 @@ std::vector<Archive> stored_replicates(const Hdf5File& file, int fold) {
   replicates.at(0).insert("preprocessing", file.read_archive(fit_group(fold) + "/preprocessing"));
   return replicates;
 }
-
-}  // namespace
 
 Predictor::Predictor(const Workspace& workspace, const Hdf5File& model_file, int fold)
     : Predictor(workspace,

@@ -41,6 +41,9 @@ class Predictor {
 /// The group of a model file that holds the fit without this fold, or with Split::no_fold the model itself.
 inline std::string fit_group(int fold) { return fold < 0 ? "" : "folds/" + std::to_string(fold); }
 
+/// A stored fit's replicates, as Predictor takes them.
+std::vector<Archive> stored_replicates(const Hdf5File& file, int fold);
+
 /// The keys that a stored fit was made with, a search's choices included.
 ModelSpec stored_spec(const Hdf5File& model_file, const std::string& name, int fold);
 

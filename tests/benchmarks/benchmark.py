@@ -4,6 +4,7 @@ import sys
 
 import accuracy
 import against_peers
+import attributions
 import evaluation
 import import_speed
 import imputation
@@ -15,6 +16,7 @@ USUAL = (
     against_peers.BENCHMARKS
     + accuracy.BENCHMARKS
     + omics_networks.BENCHMARKS
+    + attributions.BENCHMARKS
     + evaluation.BENCHMARKS
     + import_speed.BENCHMARKS
     + regressions.BENCHMARKS

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "workflow/analysis.hpp"
+
+namespace pansurv {
+
+/// [explain]: attributions, multimorbidity and the diagnostics of a vae.
+Analysis explain_analysis();
+
+}  // namespace pansurv
