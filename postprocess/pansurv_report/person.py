@@ -57,7 +57,10 @@ def risks_of(results: Results, model: str, person: str) -> tuple[pd.DataFrame, f
 
 def against_bands(results: Results, risks: pd.DataFrame) -> Figure:
     figure, ax = plots.rows_canvas(len(risks))
-    rows, drawn = np.arange(len(risks)), risks[["risk", "low", "high", "mean"]].clip(lower=risks.risk.max() / 1000)
+    rows, drawn = (
+        np.arange(len(risks)),
+        risks[["risk", "low", "high", "mean"]].clip(lower=risks.risk.max() / 1000),
+    )
     edges = [drawn.min().min() / 1.5, drawn.low, drawn.high, min(1, drawn.max().max() * 1.5)]
     for colour, start, end in zip(BANDS.values(), edges, edges[1:], strict=False):
         ax.barh(rows, end - start, 0.7, start, color=colour)

@@ -1,5 +1,6 @@
 """The few kinds of plot that the figures are built from."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from .style import BLUE, FAINT, INK, MUTED, WIDTH, short
+from .style import BLUE, FAINT, INK, MUTED, WIDTH, number, short
 
 ROW = 0.19  # inches for a labelled row
 
@@ -108,7 +109,10 @@ def guide(ax: Axes, x: float) -> None:
 def whiskers(ax: Axes, y: Any, values: pd.DataFrame, colour: Any = BLUE, size: float = 16) -> None:
     """`values` has three columns: the points, and the two ends."""
     value, lower, upper = values.replace([np.inf, -np.inf], np.nan).to_numpy(float).T
-    ax.hlines(y, lower, upper, color=colour, linewidth=1.2)
+    whole = np.isfinite(lower + upper)
+    shades = colour if isinstance(colour, str) else np.array(colour)[whole]
+    if whole.any():
+        ax.hlines(y[whole], lower[whole], upper[whole], color=shades, linewidth=1.2)
     ax.scatter(value, y, s=size, color=colour, zorder=3, linewidths=0)
 
 
@@ -131,8 +135,17 @@ def dodged_forest(
         own = frame[frame[series] == name].drop_duplicates(row).set_index(row).reindex(rows)
         offset = 0.75 * ((place + 0.5) / len(colours) - 0.5)
         whiskers(ax, np.arange(len(rows)) + offset, own[values], colour)
-    for place in range(1, len(rows), 2):
-        ax.axhspan(place - 0.5, place + 0.5, color="#f5f7f9", zorder=0, linewidth=0)
+    stripes(ax, rows)
+
+
+def stripes(ax: Axes, groups: Sequence[str]) -> None:
+    """Shades every other run of rows that are of one group."""
+    start = 0
+    for turn, (_, run) in enumerate(itertools.groupby(groups)):
+        end = start + len(list(run))
+        if turn % 2:
+            ax.axhspan(start - 0.5, end - 0.5, color="#f5f7f9", zorder=0, linewidth=0)
+        start = end
 
 
 def boxes(
@@ -175,7 +188,7 @@ def heat_map(
     values = frame.to_numpy(float)
     longest = min(26, max(len(str(name)) for name in frame.columns))
     figure, ax = canvas(
-        max(2.6, 0.7 + 0.045 * longest + (0.3 if pattern and len(frame) < 16 else 0.165) * len(frame))
+        max(2.6, 0.7 + 0.045 * longest + (0.26 if pattern and len(frame) <= 25 else 0.165) * len(frame))
     )
     limit = limit or float(np.nanmax(np.abs(values))) or 1
     mesh = ax.pcolormesh(
@@ -194,18 +207,28 @@ def heat_map(
     label_columns(ax, frame.columns)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    for (i, j), value in np.ndenumerate(values if pattern and max(values.shape) <= 16 else np.empty((0, 0))):
+    for (i, j), value in np.ndenumerate(
+        values if pattern and values.shape[1] <= 12 and len(values) <= 25 else np.empty((0, 0))
+    ):
         if np.isfinite(value):
             ink = "white" if abs(value) > 0.6 * limit else INK
-            ax.text(j, i, format(value, pattern), ha="center", va="center", color=ink, size=7.5)
+            ax.text(j, i, number(value, pattern), ha="center", va="center", color=ink, size=7.5)
     if key:
         colour_key(figure, mesh, ax, key, "%" in pattern, np.nanmax(values) > limit)
     return figure
 
 
-def colour_key(figure: Figure, drawn: Any, beside: Any, label: str, as_percent: bool = False, clipped: bool = False) -> Any:
+def colour_key(
+    figure: Figure, drawn: Any, beside: Any, label: str, as_percent: bool = False, clipped: bool = False
+) -> Any:
     key = figure.colorbar(
-        drawn, ax=beside, label=label, extend="max" if clipped else "neither", shrink=min(1, 2.2 / figure.get_figheight()), aspect=18, pad=0.015
+        drawn,
+        ax=beside,
+        label=label,
+        extend="max" if clipped else "neither",
+        shrink=min(1, 2.2 / figure.get_figheight()),
+        aspect=18,
+        pad=0.015,
     )
     key.outline.set_edgecolor(FAINT)
     if as_percent:

@@ -140,12 +140,16 @@ class Results:
         return {name: [*steps, name] for name, steps in families.items()}
 
     @cached_property
+    def steps(self) -> dict[str, str]:
+        """The model that each step belongs to."""
+        return {step: name for name, family in self.families.items() for step in family[:-1]}
+
+    @cached_property
     def detailed(self) -> list[str]:
         """The models whose curves are drawn: the best, its reference, and the next best that are no mere steps."""
         if self.chosen_models or not self.ranked:
             return self.chosen_models or self.models[:MOST_DETAILED]
-        steps = {step for family in self.families.values() for step in family[:-1]}
-        best = sorted(self.ranked, key=lambda model: model in steps)
+        best = sorted(self.ranked, key=lambda model: model in self.steps)
         order = dict.fromkeys([best[0], self.references.get(best[0], best[0]), *best])
         return list(order)[:MOST_DETAILED]
 

@@ -7,7 +7,9 @@ from . import (
     associations,
     cohort,
     comparison,
+    correlations,
     curves,
+    groupings,
     importance,
     latent,
     multimorbidity,
@@ -17,7 +19,7 @@ from . import (
 
 CHAPTERS = {
     "Cohort": [cohort],
-    "Model comparison": [comparison],
+    "Model comparison": [comparison, groupings, correlations],
     "Predicted and observed risk": [curves, ages],
     "Risk factors": [associations, selection],
     "Feature importance": [importance],

@@ -25,9 +25,11 @@ def chart(
 
 
 def scores_to_draw(results: Results) -> list[str]:
-    """The main model, and those that the study explains, which are the scores that it is about."""
-    explained = results.preferred(results.table("explained").get("model", []), 2)
-    return results.chosen_models or list(dict.fromkeys(results.detailed[:1] + explained))
+    """The main model, and the scores that the study is about: those that it describes, or else explains."""
+    about = results.table("event_rates" if not results.table("event_rates").empty else "explained")
+    return results.chosen_models or list(
+        dict.fromkeys(results.detailed[:1] + results.preferred(about.get("model", []), 3))
+    )
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -46,18 +48,14 @@ def blocks(results: Results) -> Iterator[Block]:
             f"Survival by thirds of the score of {model}",
             caption,
         )
-    models = list(dict.fromkeys(results.detailed + scores_to_draw(results)))
+    models = list(dict.fromkeys(scores_to_draw(results) + results.detailed))[:5]
     rows = where(known(results.table("score_hazard_ratios"), "ratio"), model=models)
     caption = "The middle and the high third against the low third, and for one standard deviation of the score, adjusted, with 95% intervals."
     yield from chart(
         results, rows, score_ratios, "score-hazard-ratios", "Hazard ratios of the scores", caption
     )
     rates = known(results.table("event_rates"), "share")
-    rates = where(
-        rates,
-        model=[m for m in models if m in set(rates.get("model", []))]
-        or results.preferred(rates.get("model", []), 5),
-    )
+    rates = where(rates, model=results.preferred(rates.get("model", []), 5))
     caption = "The share of test participants who had the event, in each band of the score."
     caption += " Bands with few events are pooled." if on else ""
     yield from chart(
