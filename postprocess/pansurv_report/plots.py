@@ -75,7 +75,7 @@ def label_rows(ax: Axes, labels: Iterable[object], most: int = 34) -> None:
 
 def label_columns(ax: Axes, labels: Iterable[object], most: int = 26) -> None:
     names = [short(label, most) for label in labels]
-    slanted = max(map(len, names)) * len(names) > 80 * ax.get_position().width
+    slanted = max(map(len, names)) * len(names) > 140 * ax.get_position().width
     turn = {
         "rotation": 45 if len(names) < 35 else 90,
         "ha": "right",

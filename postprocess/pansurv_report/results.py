@@ -154,9 +154,10 @@ class Results:
         return list(order)[:MOST_DETAILED]
 
     def preferred(self, models: Iterable[str], most: int) -> list[str]:
-        """Up to `most` of these models, the detailed ones first."""
+        """Up to `most` of these models, the detailed ones first and steps last."""
         present = set(models)
-        return [m for m in dict.fromkeys([*self.detailed, *self.ranked, *self.models]) if m in present][:most]
+        others = sorted([*self.ranked, *self.models], key=lambda model: model in self.steps)
+        return [m for m in dict.fromkeys([*self.detailed, *others]) if m in present][:most]
 
     def featured(self, rows: pd.DataFrame, most: int) -> list[str]:
         """The outcomes of these rows that get a panel: those asked for, or all, or the `most` with most cases."""
@@ -174,8 +175,19 @@ class Results:
     def label(self, outcome: str) -> str:
         return f"{outcome} {self.outcomes.description.get(outcome, '')}".strip()
 
+    @cached_property
+    def uncategorised(self) -> str:
+        """What to call the outcomes without a category. Often that is death alone."""
+        names = self.outcomes.index[self.outcomes.category == ""]
+        return str(names[0]) if len(names) == 1 else "no category"
+
     def categories(self, outcomes: Iterable[str]) -> np.ndarray:
-        return self.outcomes.category.reindex(list(outcomes)).fillna("").replace("", "no category").to_numpy()
+        return (
+            self.outcomes.category.reindex(list(outcomes))
+            .fillna("")
+            .replace("", self.uncategorised)
+            .to_numpy()
+        )
 
     @cached_property
     def has_categories(self) -> bool:

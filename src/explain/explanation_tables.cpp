@@ -1,5 +1,7 @@
 #include "explain/explanation_tables.hpp"
 
+#include <set>
+
 #include "explain/explained_model.hpp"
 #include "storage/summary_table.hpp"
 
@@ -11,10 +13,16 @@ class ExplanationTables {
  public:
   ExplanationTables(const Sharing& sharing, Index top) : sharing_(&sharing), top_(top) {}
 
-  void add_model(const std::string& model, const Hdf5File& file) {
+  void add_model(const std::string& model, const Hdf5File& file, const Hdf5File& fitted) {
     model_ = model;
     file_ = &file;
     people_ = file.read<Index>("people").at(0);
+    withheld_.clear();
+    const auto outcomes = fitted.read<std::string>("outcomes");
+    const auto events = fitted.read<Index>("training/events");
+    for (std::size_t k = 0; k < events.size(); ++k) {
+      if (sharing_->hides(events[k])) withheld_.insert(outcomes[k]);
+    }
     add_summary();
     add_attributions();
     if (file.has("multimorbidity")) add_pairs();
@@ -62,6 +70,7 @@ class ExplanationTables {
     const Matrix<double> importance = matrix("importance"), direction = matrix("direction");
     const Matrix<double> by_group = matrix("group_importance"), by_category = matrix("category_importance");
     for (Index k = 0; k < std::ssize(outcomes); ++k) {
+      if (withheld_.contains(outcomes[k])) continue;
       const Eigen::ArrayXd sizes = importance.col(k);
       const double total = sizes.sum();
       Index rank = 0;
@@ -93,6 +102,7 @@ class ExplanationTables {
     similarity.diagonal().setConstant(not_a_number);
     for (Index a = 0; a < similarity.rows(); ++a) {
       for (const Index b : largest_places(similarity.row(a).transpose(), nearest)) {
+        if (withheld_.contains(outcomes[a]) || withheld_.contains(outcomes[b])) continue;
         const auto both = static_cast<Index>(observed(a, b));
         const double by_chance =
             sharing_->estimate(expected(a, b), static_cast<Index>(std::min(observed(a, a), observed(b, b))));
@@ -156,6 +166,8 @@ class ExplanationTables {
   std::string model_;
   const Hdf5File* file_ = nullptr;
   Index people_ = 0;
+  /// What a model learnt from a few cases describes those people.
+  std::set<std::string> withheld_;
 };
 
 }  // namespace
@@ -167,7 +179,8 @@ std::filesystem::path explanation_path(const Workspace& workspace, const std::st
 void write_explanation_tables(const Workspace& workspace, const std::vector<std::string>& models, Index top) {
   ExplanationTables tables(workspace.study.sharing, top);
   for (const std::string& model : models)
-    tables.add_model(model, Hdf5File::open(explanation_path(workspace, model)));
+    tables.add_model(model, Hdf5File::open(explanation_path(workspace, model)),
+                     Hdf5File::open(workspace.model_path(model)));
   tables.publish(workspace);
 }
 

@@ -11,7 +11,19 @@ from studies import run_study
 SCRIPT = "</script><script>window.ran=1</script>"
 IMAGE = '<img src=x onerror="window.ran=1">'
 # By falling number of cases, so that the awkward ones get panels. The last has three cases.
-OUTCOMES = [SCRIPT, IMAGE, r"$\frac{$ & co", "=1+1", "../../up", "_under\x01score", "008", "1e3", "__proto__", "心不全 50%+", "rare"]
+OUTCOMES = [
+    SCRIPT,
+    IMAGE,
+    r"$\frac{$ & co",
+    "=1+1",
+    "../../up",
+    "_under\x01score",
+    "008",
+    "1e3",
+    "__proto__",
+    "心不全 50%+",
+    "rare",
+]
 FEATURES = ["<b>bold</b>", "$x^{$", "_first", "@sum"]
 STUDY = """
 [participants]
@@ -42,6 +54,11 @@ horizons = 5
 bootstrap = 20
 reference = cox
 personal = yes
+[explain]
+models = cox
+[describe]
+baseline = blood
+scores = cox
 """
 
 
@@ -65,7 +82,9 @@ def awkward_report(base):
     people.astype({"keep": int}).to_csv(folder / "people.csv")
     events = [pd.DataFrame({"id": ids[10:13], "code": "rare", "day": 100})]
     for k, name in enumerate(OUTCOMES[:-1]):
-        day = np.ceil(random.exponential(8000 * 1.3**k / np.exp(x.iloc[:, k % 2] + 0.4 * x.iloc[:, 2 + k % 2])))
+        day = np.ceil(
+            random.exponential(8000 * 1.3**k / np.exp(x.iloc[:, k % 2] + 0.4 * x.iloc[:, 2 + k % 2]))
+        )
         events.append(pd.DataFrame({"id": ids, "code": name, "day": day})[day < 3000])
     pd.concat(events).to_csv(folder / "events.csv", index=False)
     output, _ = run_study(folder, STUDY, command="run", exact=False)

@@ -41,7 +41,10 @@ class Page(HTMLParser):
 
 
 def texts_of(output, figure):
-    return [node.text.strip() for node in ElementTree.parse(output / "figures" / f"{figure}.svg").iterfind(".//{*}text")]
+    return [
+        node.text.strip()
+        for node in ElementTree.parse(output / "figures" / f"{figure}.svg").iterfind(".//{*}text")
+    ]
 
 
 def figures_of(output):
@@ -52,12 +55,14 @@ def test_the_page_is_whole_and_each_figure_is_also_a_file(output):
     page = Page(output / "report.html")
     addresses = [value for _, given in page.tags for name, value in given.items() if name in ("src", "href")]
     assert all(address.startswith(("#", "data:")) for address in addresses)
-    embedded = {base64.b64decode(address.split(",")[1]) for address in addresses if address.startswith("data:")}
+    embedded = {
+        base64.b64decode(address.split(",")[1]) for address in addresses if address.startswith("data:")
+    }
     assert embedded == {path.read_bytes() for path in (output / "figures").glob("*.svg")}
     for name in figures_of(output):
         assert (output / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert len(texts_of(output, name)) > 3
-    expected = "flow cases models c-index differences by-cases-c_index calibration-5 net-benefit-5 risk-bands hazard-ratios-cox lambda-path-joint"
+    expected = "flow cases models c-index differences by-cases-c_index calibration-5 net-benefit-5 risk-bands hazard-ratios-cox lambda-path-joint importance-cox beeswarm-cox disease-map communities event-rates"
     assert set(expected.split()) <= figures_of(output) and "training" not in figures_of(output)
 
 
@@ -67,13 +72,23 @@ def test_names_stay_text(output):
     assert sum(tag == "script" and "type" not in given for tag, given in page.tags) == 1
     assert not any(name.startswith("on") for _, given in page.tags for name in given)
     assert {name.replace("\x01", " ") for name in OUTCOMES} <= set(texts_of(output, "cases"))
-    assert set(FEATURES) <= set(texts_of(output, "lambda-path-joint"))
-    assert all(re.fullmatch(r"[\w-]+\.(svg|png)|\.written", path.name) for path in (output / "figures").iterdir())
+    for figure in ("lambda-path-joint", "importance-cox", "beeswarm-cox"):
+        assert set(FEATURES) <= set(texts_of(output, figure))
+    assert set(FEATURES) <= set(page.texts)
+    assert all(
+        re.fullmatch(r"[\w-]+\.(svg|png)|\.written", path.name) for path in (output / "figures").iterdir()
+    )
 
 
 def test_the_numbers_are_those_of_the_results(output):
     page = Page(output / "report.html")
-    exact = dict(zip(read(output / "evaluation.h5", "cox/outcomes"), read(output / "evaluation.h5", "cox/c_index"), strict=True))
+    exact = dict(
+        zip(
+            read(output / "evaluation.h5", "cox/outcomes"),
+            read(output / "evaluation.h5", "cox/c_index"),
+            strict=True,
+        )
+    )
     for place, (name, shown) in enumerate(page.column("C: cox").items()):
         assert shown == (None if name == "rare" else pytest.approx(exact[name], abs=5e-5))
         (c,) = page.data[f"view-{place}"]["c"]
@@ -82,10 +97,13 @@ def test_the_numbers_are_those_of_the_results(output):
 
 def test_it_holds_no_participant_and_no_small_count(output):
     page = Page(output / "report.html")
-    assert not any(b"secret" in path.read_bytes() for path in [output / "report.html", *output.glob("figures/*.svg")])
+    assert not any(
+        b"secret" in path.read_bytes() for path in [output / "report.html", *output.glob("figures/*.svg")]
+    )
     assert page.column("Incident")["rare"] is None
     rare = page.data[f"view-{list(page.column('Outcome')).index('rare')}"]
     assert not {"ratios", "importance", "neighbours"} & set(rare)
+    assert "rare" not in texts_of(output, "importance-cox") + texts_of(output, "disease-map")
     # The exact file says 2,999, which would give back the 3 who were left out.
     assert len(read(output / "cohort.h5", "id")) == 2999 and "3,000" in page.texts
     flow = texts_of(output, "flow")
@@ -102,14 +120,26 @@ def test_a_persons_profile_is_a_private_file_of_its_own(output):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600 and stat.S_IMODE(path.parent.stat().st_mode) == 0o700
     assert (output / "report.html").read_bytes() == before
     texts = Page(path).texts
-    rows = zip(read(predictions, "outcomes"), read(predictions, "risk")[7, :, 0], read(predictions, "risk_band")[7, :, 0], strict=True)
-    expected = {name: [["low", "average", "high"][band - 1], f"{risk:.2%}"] for name, risk, band in rows if np.isfinite(risk)}
+    rows = zip(
+        read(predictions, "outcomes"),
+        read(predictions, "risk")[7, :, 0],
+        read(predictions, "risk_band")[7, :, 0],
+        strict=True,
+    )
+    expected = {
+        name: [["low", "average", "high"][band - 1], f"{risk:.2%}"]
+        for name, risk, band in rows
+        if np.isfinite(risk)
+    }
     assert len(expected) >= 10 and {name: texts[texts.index(name) + 1 :][:2] for name in expected} == expected
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--models", "cocks"], "did you mean 'cox'?"), (["--person", "../nobody"], "has no person '../nobody'")],
+    [
+        (["--models", "cocks"], "did you mean 'cox'?"),
+        (["--person", "../nobody"], "has no person '../nobody'"),
+    ],
 )
 def test_bad_input_gives_one_line(output, arguments, message):
     (line,) = run_report(output, *arguments, status=2).stderr.splitlines()

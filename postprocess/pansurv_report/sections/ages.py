@@ -23,7 +23,10 @@ def blocks(results: Results) -> Iterator[Block]:
             rows = where(results.table("risk_by_age"), model=model, horizon=horizon)
             caption = f"The mean {of}, over the outcomes of each category and the people of each band of baseline age."
             yield Chart(
-                "risk-by-age", "Risk by age and disease category", caption, partial(by_category, rows)
+                "risk-by-age",
+                "Risk by age and disease category",
+                caption,
+                partial(by_category, results, rows),
             )
         caption = (
             f"The {of} in each band of baseline age. The two outer lines part low, average and high risk."
@@ -48,9 +51,9 @@ def compact(band: str) -> str:
     )
 
 
-def by_category(rows: pd.DataFrame) -> Figure:
+def by_category(results: Results, rows: pd.DataFrame) -> Figure:
     risks = rows.pivot(index="category", columns="age_band", values="mean_risk")[in_age_order(rows.age_band)]
-    risks = risks.loc[risks.mean(axis=1).nlargest(40).index].rename(index={"none": "no category"})
+    risks = risks.loc[risks.mean(axis=1).nlargest(40).index].rename(index={"none": results.uncategorised})
     # Death or one common category would otherwise leave the others white.
     limit = min(risks.max().max(), 2 * risks.max(axis=1).quantile(0.75))
     return plots.heat_map(risks, "Mean risk", pattern=".2%", limit=limit)

@@ -149,7 +149,7 @@ def baseline_table(results: Results, by: str, rows: pd.DataFrame) -> Table:
 
 def completeness(results: Results) -> Figure:
     groups = dict(list(results.table("completeness").groupby("group", sort=False).share))
-    titles = ["Columns", "People who have a column", "People, by their share of columns"]
+    titles = ["Columns", "People who have a column", "Columns that a person has"]
     figure, (sizes, shares, people) = plots.panels(titles, height=0.7 + 0.25 * len(groups))
     shades = list(colours(groups).values())
     plots.bars(sizes, list(groups), [len(own) for own in groups.values()], shades)
@@ -159,6 +159,7 @@ def completeness(results: Results) -> Figure:
     if not by_person.empty:
         width = np.diff(np.r_[0, by_person.up_to_share]).max()
         people.bar(by_person.up_to_share - width / 2, by_person.people.fillna(0), 0.9 * width, color=BLUE)
+        people.set_ylabel("People")
     for ax in (shares, people):
         ax.set_xlim(-0.03, 1.03)
         plots.percent(ax.xaxis)

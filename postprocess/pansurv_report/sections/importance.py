@@ -116,7 +116,8 @@ def blocks(results: Results) -> Iterator[Block]:
 def top_features(e: Explanation) -> Figure:
     shares = e.by_category
     best_rank = shares.rank(ascending=False).min(axis=1) - shares.mean(axis=1)
-    top = shares.loc[best_rank.nsmallest(40).index]
+    mattering = (shares.max(axis=1) > 0.05 * shares.max().max()).sum()
+    top = shares.loc[best_rank.nsmallest(int(np.clip(mattering, 12, 40))).index]
     top = top.loc[top.mean(axis=1).sort_values(ascending=False).index]
     return plots.heat_map(top, "Importance", pattern=".1%", limit=np.nanpercentile(top, 99))
 

@@ -110,11 +110,15 @@ def disease_map(network: DiseaseNetwork) -> Figure:
     badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": FAINT, "alpha": 0.85}
     for (name, colour), members in zip(tints.items(), network.communities, strict=True):
         below.scatter(*points[members].T, s=sizes[members], color=colour, linewidths=0.3, edgecolors="white")
-        below.annotate(
-            name, np.median(points[members], axis=0), (9, 9), textcoords="offset points", bbox=badge, size=8
+        # Above a small community, which the number would hide.
+        place = (
+            np.median(points[members, 0]),
+            np.percentile(points[members, 1], 100 if len(members) < 30 else 50),
         )
+        below.annotate(name, place, (0, 9), textcoords="offset points", ha="center", bbox=badge, size=8)
     for ax in (above, below):
         ax.set(xticks=[], yticks=[])
+        ax.margins(0.04, 0.08)
         ax.spines[:].set_visible(True)
     plots.legend(figure, dict(list(shades.items())[:40]))
     return figure
