@@ -40,8 +40,8 @@ endif()
 
 # Each folder is one library, and may use only the folders before it.
 set(PANSURV_LAYERS
-  core parallel parameters storage cohort import survival metrics solvers neural trees preprocess models
-  workflow description explain commands)
+  core parallel parameters storage cohort import survival metrics solvers neural trees preprocess screening models
+  workflow description explain discovery commands)
 set(below pansurv_settings)
 foreach(layer IN LISTS PANSURV_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "models/regression.hpp"
+#include "models/term_choice.hpp"
 #include "solvers/linear_cox.hpp"
 #include "solvers/schoenfeld.hpp"
 
@@ -81,6 +82,17 @@ void CoxModel::declare(Keys& keys) {
               "With a ridge, whether to form each outcome's Hessian for them; `auto` does up to 100 terms. "
               "Without a ridge they always come.");
   keys.add("schoenfeld", schoenfeld_, "Test each term for proportional hazards. It needs `ridge` = 0.");
+  keys.choice(
+      "select", select_, {"none", "screen", "forward"},
+      "For each outcome, keep the features that are associated with it alone; or add those one at a time, "
+      "the strongest first, for as long as one improves the model.");
+  keys.add("screen_p", screen_p_, "With `select`: the largest p-value of a feature alone.")
+      .above(0)
+      .at_most(1);
+  keys.add("enter_p", enter_p_, "With `select = forward`: the largest p-value with which a feature is added.")
+      .above(0)
+      .at_most(1);
+  keys.add("most_selected", most_selected_, "With `select`: the most features for each outcome.").at_least(1);
   declare_terms(keys);
   declare_errors(keys);
 }
@@ -88,6 +100,17 @@ void CoxModel::declare(Keys& keys) {
 bool CoxModel::forms_hessians(Index terms) const {
   return ridge_ == 0 || standard_errors_ == Wanted::yes ||
          (standard_errors_ == Wanted::automatic && terms <= 100);
+}
+
+std::vector<Index> CoxModel::choose_terms(const FitJob& job, Archive& reasons) const {
+  if (robust()) {
+    bad_input(
+        "{}: `select` takes people as independent and of equal weight; select in a model without `weights`, "
+        "`cluster` and `robust`, and give this one `features = MODEL:selected`",
+        job.label);
+  }
+  return terms_by_tests(job, strata_of(job, strata_),
+                        {screen_p_, enter_p_, most_selected_, select_ == Select::forward}, reasons);
 }
 
 Archive CoxModel::fit(const FitJob& job) const {

@@ -1,8 +1,14 @@
 #include "models/lasso_cox.hpp"
 
 #include "models/lasso_paths.hpp"
+#include "models/term_choice.hpp"
 
 namespace pansurv {
+
+std::vector<Index> LassoCoxModel::choose_terms(const FitJob& job, Archive& /*reasons*/) const {
+  return steepest_terms(job, sampling_weights(job, job.training), options_.path.factors(job),
+                        screen_.value());
+}
 
 Archive LassoCoxModel::fit(const FitJob& job) const {
   FitNotes notes;

@@ -112,6 +112,8 @@ struct ModelTraits {
   /// It marks the terms that it selects in the dataset "selected", [terms, outcomes]. Coefficients need no
   /// marks.
   bool selects = false;
+  /// It is fitted on what choose_terms() leaves, one outcome to a job.
+  bool chooses_terms = false;
   /// Its scores are log hazard ratios. Any other's are calibrated by a Cox fit before they give absolute
   /// risks.
   bool log_hazard_scores = false;
@@ -158,6 +160,8 @@ class Model {
 
   /// May give the Encoder's state other terms than the usual ones. Collective.
   virtual void adapt_terms(const TermsJob& /*job*/, Archive& /*preprocessing*/) const {}
+  /// The terms to fit the job's outcome on, ascending, with any datasets that say why. Collective.
+  virtual std::vector<Index> choose_terms(const FitJob& /*job*/, Archive& /*reasons*/) const { return {}; }
   /// Returns the datasets of the model file; what scorer() needs goes under "state". Collective. Only the
   /// root's result is kept, but "state" must be on every rank.
   virtual Archive fit(const FitJob& job) const = 0;

@@ -27,6 +27,8 @@ struct GrownTrees {
   double start = not_a_number;  ///< added to the trees' sum
   Index rounds = 0;
   double validation_loss = not_a_number;
+  /// [feature] for each of built_in_importances; empty unless the model selects.
+  std::vector<std::vector<float>> importances{};
 };
 
 namespace {
@@ -100,9 +102,10 @@ void TreeModel::declare_growth(Keys& keys) {
            "then take either side of a split.");
 }
 
-ModelTraits TreeModel::traits_of(bool needs_validation, bool random) {
+ModelTraits TreeModel::traits_of(bool needs_validation, bool random) const {
   return {.stops_early = needs_validation,
           .random = random,
+          .selects = options_.selection.on(),
           .outcomes_per_job = 4,
           .bytes_per_term = 20,
           .whole_on_each_rank = true};
@@ -135,7 +138,9 @@ std::unique_ptr<TreeObjective> TreeModel::objective_of(const FollowUp& follow_up
 }
 
 Archive TreeModel::fit(const FitJob& job) const {
-  if (!job.prepared) job.prepared = std::make_shared<TreeSamples>(job, options_.sparse);
+  if (!job.prepared)
+    job.prepared = std::make_shared<TreeSamples>(job, options_.sparse,
+                                                 options_.selection.on() ? options_.selection.people : 0);
   const auto& samples = *static_cast<const TreeSamples*>(job.prepared.get());
   const LabelRule rule(options_.objective == Objective::logistic
                            ? options_.labels.horizon_days(job.comm, job.training.follow_up)
@@ -144,6 +149,7 @@ Archive TreeModel::fit(const FitJob& job) const {
   std::vector<double> starts;
   std::vector<Index> rounds;
   std::vector<double> losses;
+  ShapSelection selection(options_.selection, job.encoder.features().columns(), samples);
   FitNotes notes;
   job.comm.agree([&] {
     const Timed timed(Activity::optimiser);
@@ -162,6 +168,7 @@ Archive TreeModel::fit(const FitJob& job) const {
       } else if (options_.objective == Objective::logistic) {
         notes.add(k, FitNotes::all, "not fitted: no cases, or no controls, among the training participants");
       }
+      if (options_.selection.on()) selection.add(grown.trees, grown.importances);
       ensembles.push_back(std::move(grown.trees));
       starts.push_back(grown.start);
       rounds.push_back(grown.rounds);
@@ -176,6 +183,7 @@ Archive TreeModel::fit(const FitJob& job) const {
   mine.put("history/validation_loss", losses);
   notes.store_in(mine);
   Archive fit = joined_over_ranks(job.comm, mine);
+  if (options_.selection.on()) selection.store_in(job.comm, fit);
   fit.put_scalar("state/excess_risk", gives_excess_risk() ? 1 : 0);
   return fit;
 }
@@ -210,6 +218,7 @@ void BoostedTreesModel::declare(Keys& keys) {
   keys.add("max_step", max_step_, "The largest value of a leaf before the learning rate.")
       .above(0)
       .at_most(1e6);
+  options_.selection.declare(keys);
 }
 
 GrownTrees BoostedTreesModel::grow(const TreeTask& task) const {
@@ -240,6 +249,10 @@ GrownTrees BoostedTreesModel::grow(const TreeTask& task) const {
   }
   grown.trees = booster.trees();
   grown.trees.keep_first(grown.rounds);
+  if (options_.selection.on()) {
+    for (const char* kind : built_in_importances)
+      grown.importances.push_back(booster.importance(kind, grown.rounds, task.job.encoder.terms()));
+  }
   return grown;
 }
 

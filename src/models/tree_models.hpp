@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/model.hpp"
+#include "models/shap_selection.hpp"
 #include "survival/labels.hpp"
 
 namespace pansurv {
@@ -33,11 +34,12 @@ class TreeModel : public Model {
     double subsample = 1;
     int bins = 256;
     bool sparse = true;
+    ShapSelectionOptions selection;
   };
 
   /// The keys that every kind has.
   void declare_growth(Keys& keys);
-  static ModelTraits traits_of(bool needs_validation, bool random);
+  ModelTraits traits_of(bool needs_validation, bool random) const;
   /// XGBoost's parameters for those keys.
   std::vector<std::pair<std::string, std::string>> growth_parameters() const;
 

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "preprocess/bound_columns.hpp"
+#include "screening/regressor.hpp"
+
 namespace pansurv {
 namespace {
 
@@ -24,18 +27,28 @@ FollowUp follow_up_of_all(const Communicator& comm, FollowUp f) {
   return f;
 }
 
+/// A tree's terms are the features themselves.
+void read_features(const FitJob& job, const Sample& sample,
+                   const std::function<void(const Matrix<double>&)>& use) {
+  const ColumnSource& features = job.encoder.features();
+  job.comm.agree([&] {
+    read_in_blocks(features, sample.rows, every_column(features),
+                   [&](Range, const Matrix<double>& values) { use(values); });
+  });
+}
+
 std::vector<bool> mostly_zero(const FitJob& job) {
   const Index p = job.encoder.terms();
   std::vector<Index> counts(2 * p);
-  job.comm.agree([&] {
-    job.encoder.encode(job.training.rows, [&](Range, const Matrix<double>& values) {
-      for (Index i = 0; i < values.rows(); ++i) {
-        for (Index j = 0; j < p; ++j) {
-          counts[j] += values(i, j) == 0 ? 1 : 0;
-          counts[p + j] += std::isnan(values(i, j)) ? 1 : 0;
-        }
+  read_features(job, job.training, [&counts, p](const Matrix<double>& values) {
+    for (Index i = 0; i < values.rows(); ++i) {
+      const double* row = values.row(i).data();
+#pragma omp simd
+      for (Index j = 0; j < p; ++j) {
+        counts[j] += row[j] == 0 ? 1 : 0;
+        counts[p + j] += std::isnan(row[j]) ? 1 : 0;
       }
-    });
+    }
   });
   job.comm.sum(counts);
   std::vector<bool> found(p);
@@ -46,24 +59,45 @@ std::vector<bool> mostly_zero(const FitJob& job) {
   return found;
 }
 
-TreeSamples::Whole whole_of(const FitJob& job, const Sample& sample,
-                            const std::vector<bool>& zeros_left_out) {
+SparseRows evenly_spread(const SparseRows& rows, Index most) {
+  const Index people = std::ssize(rows.first) - 1;
+  const Index count = std::min(people, most);
+  SparseRows some;
+  for (Index n = 0; n < count; ++n) {
+    const Index i = n * people / count;
+    for (Index cell = rows.first[i]; cell < rows.first[i + 1]; ++cell) {
+      some.features.push_back(rows.features[cell]);
+      some.values.push_back(rows.values[cell]);
+    }
+    some.first.push_back(std::ssize(some.values));
+  }
+  return some;
+}
+
+TreeSamples::Whole whole_of(const FitJob& job, const Sample& sample, const std::vector<bool>& zeros_left_out,
+                            const std::function<void(const SparseRows&)>& look = {}) {
   SparseRows rows;
   job.comm.agree([&] {
     const std::size_t usual = sample.rows.size() * std::ranges::count(zeros_left_out, false);
     rows.features.reserve(usual);
     rows.values.reserve(usual);
-    job.encoder.encode(sample.rows, [&](Range, const Matrix<double>& values) {
-      for (Index i = 0; i < values.rows(); ++i) {
-        for (int j = 0; j < values.cols(); ++j) {
-          const float value = as_tree_value(values(i, j));
-          if (std::isnan(value) || (value == 0 && zeros_left_out[j])) continue;
-          rows.features.push_back(j);
-          rows.values.push_back(value);
-        }
-        rows.first.push_back(std::ssize(rows.values));
+  });
+  std::vector<int> present;
+  read_features(job, sample, [&](const Matrix<double>& values) {
+    const Eigen::RowVectorXd magnitudes = column_magnitudes(values);
+    present.clear();
+    for (int j = 0; j < values.cols(); ++j) {
+      if (magnitudes[j] != 0 || !zeros_left_out[j]) present.push_back(j);
+    }
+    for (Index i = 0; i < values.rows(); ++i) {
+      for (const int j : present) {
+        const float value = as_tree_value(values(i, j));
+        if (std::isnan(value) || (value == 0 && zeros_left_out[j])) continue;
+        rows.features.push_back(j);
+        rows.values.push_back(value);
       }
-    });
+      rows.first.push_back(std::ssize(rows.values));
+    }
   });
   if (job.comm.size() > 1)
     rows = {joined_offsets(job.comm, rows.first), job.comm.gather_all(rows.features),
@@ -71,15 +105,19 @@ TreeSamples::Whole whole_of(const FitJob& job, const Sample& sample,
   std::vector<bool> categorical;
   for (const Column& column : job.encoder.features().columns()) categorical.push_back(column.categorical);
   std::optional<TreeData> data;
-  job.comm.agree([&] { data.emplace(rows, categorical); });
+  job.comm.agree([&] {
+    if (look) look(rows);
+    data.emplace(rows, categorical);
+  });
   return {follow_up_of_all(job.comm, sample.follow_up), std::move(data.value())};
 }
 
 }  // namespace
 
-TreeSamples::TreeSamples(const FitJob& job, bool sparse)
+TreeSamples::TreeSamples(const FitJob& job, bool sparse, Index people_to_keep)
     : zeros_left_out(sparse ? mostly_zero(job) : std::vector<bool>(job.encoder.terms())),
-      training(whole_of(job, job.training, zeros_left_out)) {
+      training(whole_of(job, job.training, zeros_left_out,
+                        [&](const SparseRows& rows) { kept = evenly_spread(rows, people_to_keep); })) {
   if (job.validation.people > 0) validation = whole_of(job, job.validation, zeros_left_out);
 }
 

@@ -14,10 +14,12 @@ struct TreeSamples {
   };
 
   /// With `sparse`, the zeros of a number that is mostly zero and never missing are not stored. Collective.
-  TreeSamples(const FitJob& job, bool sparse);
+  TreeSamples(const FitJob& job, bool sparse, Index people_to_keep);
 
   /// [feature] whether trees see its zeros as missing.
   std::vector<bool> zeros_left_out;
+  /// Up to `people_to_keep` of the training people, evenly spread.
+  SparseRows kept;
   Whole training;
   std::optional<Whole> validation;
 };

@@ -79,7 +79,12 @@ std::vector<double> knots_of(const Communicator& comm, const ColumnSource& sourc
                    [](double v) { return !std::isnan(v); });
     });
   });
-  values = comm.gather_all(values);
+  return spline_knots(comm.gather_all(values), count);
+}
+
+}  // namespace
+
+std::vector<double> spline_knots(std::vector<double> values, int count) {
   const double outer = count == 3 ? 0.1 : (count == 7 ? 0.025 : 0.05);
   std::vector<double> knots;
   for (int k = 0; k < count && !values.empty(); ++k) {
@@ -89,7 +94,13 @@ std::vector<double> knots_of(const Communicator& comm, const ColumnSource& sourc
   return knots;
 }
 
-}  // namespace
+double restricted_cubic(double x, const std::array<double, 4>& knots) {
+  const auto cube_past = [x](double knot) { return x < knot ? 0 : (x - knot) * (x - knot) * (x - knot); };
+  const auto [first, own, late, last] = knots;
+  return (cube_past(own) -
+          (cube_past(late) * (last - own) - cube_past(last) * (late - own)) / (last - late)) /
+         ((last - first) * (last - first));
+}
 
 void FormulaOptions::declare(Keys& keys) {
   keys.add("reference", reference,
@@ -195,12 +206,8 @@ double FormulaColumns::value_of(Part part, const double* features) const {
 
 double FormulaColumns::value_of(const Addition& addition, const double* features) const {
   const double x = value_of(addition.first, features);
-  if (addition.second.feature >= 0) return x * value_of(addition.second, features);
-  const auto cube_past = [x](double knot) { return x < knot ? 0 : (x - knot) * (x - knot) * (x - knot); };
-  const auto [first, own, late, last] = addition.knots;
-  return (cube_past(own) -
-          (cube_past(late) * (last - own) - cube_past(last) * (late - own)) / (last - late)) /
-         ((last - first) * (last - first));
+  return addition.second.feature >= 0 ? x * value_of(addition.second, features)
+                                      : restricted_cubic(x, addition.knots);
 }
 
 void FormulaColumns::read_columns(std::span<const Index> rows, std::span<const Index> columns,

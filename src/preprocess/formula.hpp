@@ -72,6 +72,12 @@ class FormulaColumns : public ColumnSource {
   std::vector<Addition> additions_;
 };
 
+/// At Harrell's quantiles of values without gaps. Ties may leave fewer than `count`.
+std::vector<double> spline_knots(std::vector<double> values, int count);
+/// One bend of a spline that is straight beyond its outer knots. `knots` are the first, its own and the last
+/// two.
+double restricted_cubic(double x, const std::array<double, 4>& knots);
+
 /// Whether a term comes from a column that fits `pattern` alone, or fits it by its own name.
 bool term_matches(const std::string& pattern, const std::string& term);
 

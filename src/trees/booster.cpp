@@ -86,6 +86,25 @@ std::span<const float> Booster::scores(const TreeData& data) const {
   return {values, static_cast<std::size_t>(shape[0])};
 }
 
+std::vector<float> Booster::importance(std::string_view kind, Index rounds, Index features) const {
+  std::vector<float> found(features);
+  if (rounds == 0) return found;
+  BoosterHandle first = nullptr;
+  require_xgboost(XGBoosterSlice(handle_.get(), 0, static_cast<int>(rounds), 1, &first));
+  const std::shared_ptr<void> owned(first, XGBoosterFree);
+  const std::string settings = fmt::format(R"({{"importance_type": "{}", "feature_map": ""}})", kind);
+  bst_ulong used = 0;
+  const char** names = nullptr;
+  bst_ulong dimensions = 0;
+  const bst_ulong* shape = nullptr;
+  const float* scores = nullptr;
+  require_xgboost(
+      XGBoosterFeatureScore(first, settings.c_str(), &used, &names, &dimensions, &shape, &scores));
+  // Features without names are called f0, f1 and so on.
+  for (bst_ulong n = 0; n < used; ++n) found.at(std::stoi(names[n] + 1)) = scores[n];
+  return found;
+}
+
 TreeEnsemble Booster::trees() const {
   bst_ulong size = 0;
   const char* json = nullptr;

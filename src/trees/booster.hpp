@@ -52,6 +52,8 @@ class Booster {
   /// The sums of the trees so far, valid until the next call. Trees seen before are not walked again.
   std::span<const float> scores(const TreeData& data) const;
   TreeEnsemble trees() const;
+  /// XGBoost's own measure of each feature's importance in the first `rounds`, such as "gain".
+  std::vector<float> importance(std::string_view kind, Index rounds, Index features) const;
 
  private:
   TreeData data_;

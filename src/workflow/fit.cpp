@@ -14,7 +14,8 @@ namespace pansurv {
 namespace {
 
 std::vector<Range> parts_of(const ModelSpec& spec, const ModelInputs& inputs, Index outcomes) {
-  const Index per_job = inputs.own_terms() ? 1 : spec.model().traits().outcomes_per_job;
+  const ModelTraits traits = spec.model().traits();
+  const Index per_job = inputs.own_terms() || traits.chooses_terms ? 1 : traits.outcomes_per_job;
   std::vector<Range> parts;
   for_blocks(outcomes, per_job > 0 ? per_job : outcomes, [&](Range part) { parts.push_back(part); });
   return parts;
@@ -124,6 +125,7 @@ Fingerprint FitRunner::fingerprint(const Fit& fit) const {
   for (const std::filesystem::path& path : fit.spec->model().input_files())
     digest.add(file_checksum(Communicator::self(), path));
   if (fit.cross_fold != Fit::whole) digest.add(fit.cross_fold).add(fit.spec->options().cross_folds);
+  if (fit.share < 1) digest.add(fit.share).add(fit.draw);
   return digest.add(fit.spec->fit_settings())
       .add(fit.fold)
       .add(fit.replicate)
@@ -154,6 +156,8 @@ void FitRunner::share_transforms(const std::vector<Fit>& fits, const std::vector
                                    .add(options.exclude)
                                    .add(fit.fold)
                                    .add(fit.cross_fold)
+                                   .add(fit.share)
+                                   .add(fit.draw)
                                    .add(holds_out);
     if (!options.raw && done.insert(people.value()).second &&
         std::ranges::any_of(ModelInputs(workspace_->study, outline, *fit.spec).columns(), is_transformed))

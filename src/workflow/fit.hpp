@@ -18,6 +18,10 @@ struct Fit {
   /// A trial of a search is judged by C on validation people, and only the verdict is kept.
   bool is_trial = false;
   double budget = 1;
+  /// It learns from this share of its training people. Within one draw, a larger share holds each smaller
+  /// one.
+  double share = 1;
+  int draw = 0;
 };
 
 /// How a list of fits of one model is laid out as jobs. `check` prints it, and `run` follows it.

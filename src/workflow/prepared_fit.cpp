@@ -71,6 +71,12 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
     }
     validation_ = sample_of(inner, outcomes);
   }
+  if (fit.share < 1) {
+    std::erase_if(training, [&](Index row) {
+      return Random(workspace.study.seed(), Purpose::discovery, split.key_of(row), fit.draw).uniform() >=
+             fit.share;
+    });
+  }
   if (training.empty()) {
     bad_input("{}: [{}] has no training participants; check the split, `where`, `requires` and `missing`",
               fit.spec->section().place, fit.spec->section().title());
@@ -141,32 +147,46 @@ void PreparedFit::set_aside_rare_outcomes() {
   close_outcomes(validation_.follow_up, rare);
 }
 
-Archive PreparedFit::fit_outcomes(Range part, Checkpoint& checkpoint) {
+FitJob PreparedFit::job_on(const Encoder& terms, Range part, Checkpoint& checkpoint,
+                           std::shared_ptr<void>& kept) const {
   const Study& study = workspace_->study;
+  return {.comm = group_,
+          .label = label(),
+          .seed = Random(study.seed(), Purpose::replicate, fit_->replicate).bits(),
+          .time = study.time,
+          .cohort = workspace_->cohort,
+          .encoder = terms,
+          .training = training_,
+          .validation = validation_,
+          .outcomes = part,
+          .budget = fit_->budget,
+          .checkpoint = checkpoint,
+          .prepared = kept,
+          .cohort_outcomes = outcomes_};
+}
+
+Archive PreparedFit::fit_chosen_terms(const Encoder& offered, Range part, Checkpoint& checkpoint) {
+  const Model& model = fit_->spec->model();
+  const FitJob job = job_on(offered, part, checkpoint, kept_by_model_);
+  if (!model.traits().chooses_terms) return model.fit(job);
+  Archive reasons;
+  const std::vector<Index> chosen = model.choose_terms(job, reasons);
+  const Encoder narrow = offered.with_terms(chosen);
+  std::shared_ptr<void> kept_for_this_outcome;
+  Archive result = model.fit(job_on(narrow, part, checkpoint, kept_for_this_outcome));
+  widen_to_all_terms(result, chosen, offered.terms(), part.begin);
+  result.insert("", std::move(reasons));
+  return result;
+}
+
+Archive PreparedFit::fit_outcomes(Range part, Checkpoint& checkpoint) {
   const Encoder& all_terms = encoder_.value();
-  std::vector<Index> own_terms;
-  std::optional<Encoder> narrow;
-  if (features_.inputs().own_terms()) {
-    own_terms = features_.own_terms(preprocessing_, all_terms,
-                                    workspace_->cohort.outcomes()[outcomes_[part.begin]].name);
-    narrow = all_terms.with_terms(own_terms);
-    kept_by_model_.reset();
-  }
-  const FitJob job{.comm = group_,
-                   .label = label(),
-                   .seed = Random(study.seed(), Purpose::replicate, fit_->replicate).bits(),
-                   .time = study.time,
-                   .cohort = workspace_->cohort,
-                   .encoder = narrow ? *narrow : all_terms,
-                   .training = training_,
-                   .validation = validation_,
-                   .outcomes = part,
-                   .budget = fit_->budget,
-                   .checkpoint = checkpoint,
-                   .prepared = kept_by_model_,
-                   .cohort_outcomes = outcomes_};
-  Archive result = fit_->spec->model().fit(job);
-  if (narrow) widen_to_all_terms(result, own_terms, all_terms.terms(), part.begin);
+  if (!features_.inputs().own_terms()) return fit_chosen_terms(all_terms, part, checkpoint);
+  const std::vector<Index> own_terms = features_.own_terms(
+      preprocessing_, all_terms, workspace_->cohort.outcomes()[outcomes_[part.begin]].name);
+  kept_by_model_.reset();
+  Archive result = fit_chosen_terms(all_terms.with_terms(own_terms), part, checkpoint);
+  widen_to_all_terms(result, own_terms, all_terms.terms(), part.begin);
   return result;
 }
 
@@ -180,9 +200,16 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
     if (!fit_->is_trial) throw;
     result.put("c_index", std::vector<double>(part.size(), not_a_number));
     result.put("failures", std::vector<std::string>{failure.what()});
-    return result;
   }
-  if (fit_->is_trial) return judge(result, part);
+  if (fit_->is_trial) {
+    Archive verdict = result.has("failures") ? std::move(result) : judge(result, part);
+    std::vector<Index> events;
+    for (const OutcomeCounts& counts : count_outcomes(group_, part_of(validation_.follow_up, part)))
+      events.push_back(counts.events);
+    verdict.put("validation_events", events);
+    verdict.put_scalar("participants", training_.people);
+    return verdict;
+  }
   if (fit_->refit != Fit::no_refit) {
     Archive kept;
     if (group_.is_root()) kept.put("coefficients", result.dataset("coefficients"));

@@ -25,6 +25,8 @@ class PreparedFit {
   std::string label() const;
   Rows complete(Rows rows) const;
   Archive fit_outcomes(Range part, Checkpoint& checkpoint);
+  Archive fit_chosen_terms(const Encoder& offered, Range part, Checkpoint& checkpoint);
+  FitJob job_on(const Encoder& terms, Range part, Checkpoint& checkpoint, std::shared_ptr<void>& kept) const;
   Sample sample_of(const Rows& rows, const std::vector<Index>& outcomes) const;
   bool has_events(const Sample& sample) const;
   void set_aside_rare_outcomes();

@@ -129,11 +129,13 @@ std::vector<Index> FitFeatures::own_terms(const Archive& preprocessing, const En
 void widen_to_all_terms(Archive& result, const std::vector<Index>& terms, Index count, Index outcome) {
   const Index given = result.dataset("coefficients").shape.at(0);
   const Index outcomes = result.dataset("coefficients").shape.at(1);
-  for (const char* name : {"coefficients", "standard_errors", "schoenfeld/chi_squared", "path/coefficients"})
+  for (const char* name : {"coefficients", "standard_errors", "schoenfeld/chi_squared", "path/coefficients",
+                           "selection/p", "selection/rank"})
     widen_dataset(result, name, terms, count, not_a_number);
   widen_dataset(result, "state/weights", terms, count, terms.empty() ? not_a_number : 0.0);
   widen_dataset(result, "selected", terms, count, std::uint8_t{0});
-  result.put("uses", std::vector<std::uint8_t>(given * outcomes, 1), {given, outcomes});
+  if (!result.has("uses"))
+    result.put("uses", std::vector<std::uint8_t>(given * outcomes, 1), {given, outcomes});
   widen_dataset(result, "uses", terms, count, std::uint8_t{0});
   if (!result.has("notes/term")) return;
   std::vector<Index> noted = result.get<Index>("notes/term");

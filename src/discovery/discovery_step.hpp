@@ -1,0 +1,10 @@
+#pragma once
+
+#include "workflow/analysis.hpp"
+
+namespace pansurv {
+
+/// [discovery]: learning curves, and the stability of selections.
+Analysis discovery_analysis();
+
+}  // namespace pansurv
