@@ -76,20 +76,25 @@ struct Beeswarms {
 
 }  // namespace
 
-Archive summarise_beeswarms(ExplainedModel& model, const Matrix<float>& importance) {
+Archive summarise_beeswarms(ExplainedModel& model, const Archive& measured) {
   constexpr Index most_people = 2000;
   const Communicator& world = model.workspace.world;
+  const Index top = std::min<Index>(model.options.top, model.features().size());
   std::vector<Index> chosen;
-  world.agree([&] { chosen = beeswarm_outputs(model); });
-  std::erase_if(chosen, [&](Index k) { return importance.col(k).hasNaN(); });
+  std::vector<Index> features;
+  world.on_root([&] {
+    const auto importance = measured.matrix<Matrix<float>>("importance");
+    chosen = beeswarm_outputs(model);
+    std::erase_if(chosen, [&](Index k) { return importance.col(k).hasNaN(); });
+    for (const Index k : chosen)
+      std::ranges::copy(largest_places(importance.col(k).cast<double>(), top), std::back_inserter(features));
+  });
+  world.broadcast(chosen);
+  world.broadcast(features);
   const Index count = std::min(most_people, std::ssize(model.people));
   if (chosen.empty() || count < people_per_dot) return {};
   Rows rows;
   for (Index i = 0; i < count; ++i) rows.push_back(model.people[i * std::ssize(model.people) / count]);
-  const Index top = std::min<Index>(model.options.top, importance.rows());
-  std::vector<Index> features;
-  for (const Index k : chosen)
-    std::ranges::copy(largest_places(importance.col(k).cast<double>(), top), std::back_inserter(features));
 
   std::vector<Index> places;
   std::vector<std::vector<Dot>> mine(features.size());

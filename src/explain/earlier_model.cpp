@@ -50,7 +50,8 @@ void EarlierModel::read_features(Matrix<float>& values) const {
 void EarlierModel::pass_down(Index person, std::span<const Index> references, bool jumps,
                              Eigen::Ref<Matrix<float>> sums) {
   // Trees can jump over a tiny step, and so steep a slope would blow up attributions that nearly cancel.
-  constexpr double least_step_in_spreads = 0.05;
+  // On simulated step functions, this bound came nearest to the Shapley values of the whole.
+  constexpr double least_step_in_spreads = 0.5;
   if (passed_.isZero(0)) return;
   if (!people_.scored[person] || !references_.scored[references.front()]) {
     sums.row(unscored_) += passed_.colwise().sum();

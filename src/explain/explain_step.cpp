@@ -62,17 +62,17 @@ std::string work_owner_of(const std::string& model) { return model + ".explain";
 
 /// Of all that a model's attributions depend on.
 Fingerprint attribution_fingerprint(const ExplainedModel& model, const std::string& of_model) {
+  const Workspace& workspace = model.workspace;
   Fingerprint digest =
-      build_fingerprint().add(of_model).add(model.options.steps).add(model.outputs).add(model.people);
-  for (const Index row : model.people) digest.add(model.fold_of(row));
-  return digest.add(model.description().fingerprint())
-      .add(model.workspace.cohort.file().attribute("fingerprint"));
+      build_fingerprint().add(of_model).add(workspace.cohort.file().attribute("fingerprint"));
+  digest.add(workspace.study.seed()).add(workspace.split.fingerprint()).add(model.options.steps);
+  return digest.add(model.people).add(model.description().fingerprint());
 }
 
 Archive explanation_of(ExplainedModel& model, const Fingerprint& attributions) {
   Archive result = measure_importance(model, work_owner_of(model.spec.name()), attributions);
   result.insert("", model.description());
-  result.insert("beeswarm", summarise_beeswarms(model, result.matrix<Matrix<float>>("importance")));
+  result.insert("beeswarm", summarise_beeswarms(model, result));
   if (!model.is_autoencoder()) {
     result.insert("multimorbidity", describe_multimorbidity(model, result));
     return result;

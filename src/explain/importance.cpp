@@ -171,7 +171,7 @@ Archive measure_importance(ExplainedModel& model, const std::string& owner, cons
            });
 
   Archive result;
-  workspace.world.agree([&] {
+  workspace.world.on_root([&] {
     std::map<std::string, Matrix<float>> whole;
     for (Index job = 0; job < jobs; ++job) {
       const std::optional<Archive> block = load_archive(path_of(job));

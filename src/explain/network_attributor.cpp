@@ -102,7 +102,7 @@ class SharedNetwork : public OneNetwork {
 
     const Index depth = nonlinear_depth(layers);
     Index narrowest = depth;
-    for (Index l = depth; l < std::ssize(layers); ++l) {
+    for (Index l = depth; l < std::ssize(layers) && depth > 0; ++l) {
       if (layers[l].weights.rows() < layers[narrowest].weights.rows()) narrowest = l;
     }
     for (Index l = depth; l < std::ssize(layers); ++l)
@@ -115,32 +115,32 @@ class SharedNetwork : public OneNetwork {
   void attribute(Lines& lines, const Matrix<float>* mix, Matrix<float>& found) override {
     if (mix != nullptr) apply_mix(widening_, *mix, mixed_);
     const Matrix<float>& widening = mix != nullptr ? mixed_ : widening_;
+    if (!body_) {
+      found = Vector<float>(lines.steps.colwise().sum()).asDiagonal() * widening;
+      return;
+    }
     if (widening.cols() > widening.rows()) {
-      attribute_through(lines, narrowing_, narrow_);
+      attribute_through(lines, *body_, narrowing_, narrow_);
       return multiply_into(factor(narrow_), factor(widening), found);
     }
     Matrix<float> end = narrowing_;
     append_factor(end, widening);
-    attribute_through(lines, end, found);
+    attribute_through(lines, *body_, end, found);
   }
 
  private:
   /// Of the body's outputs times `end`, which is empty for the identity.
-  void attribute_through(Lines& lines, const Matrix<float>& end, Matrix<float>& found) {
-    if (!body_) {
-      const Vector<float> steps = lines.steps.colwise().sum();
-      found = end.size() > 0 ? Matrix<float>(steps.asDiagonal() * end) : Matrix<float>(steps.asDiagonal());
-      return;
-    }
+  static void attribute_through(Lines& lines, InputLayers& body, const Matrix<float>& end,
+                                Matrix<float>& found) {
     // For few references and columns, a pass over [inputs, units] costs more than it saves.
     constexpr Index few = 32;
-    if (!body_->is_single() || (end.size() > 0 && lines.steps.rows() * end.cols() <= few))
-      return attribute_by_line(lines, *body_, end, found);
+    if (!body.is_single() || (end.size() > 0 && lines.steps.rows() * end.cols() <= few))
+      return attribute_by_line(lines, body, end, found);
     // One product sums over all the references.
-    body_->trace_block(lines, {0, lines.steps.rows()}, lines.values);
+    body.trace_block(lines, {0, lines.steps.rows()}, lines.values);
     Matrix<float>& by_unit = end.size() > 0 ? lines.by_unit : found;
-    multiply_into(factor(lines.steps).transposed(), factor(body_->first_slopes()), by_unit);
-    by_unit.array() *= body_->first().weights.array();
+    multiply_into(factor(lines.steps).transposed(), factor(body.first_slopes()), by_unit);
+    by_unit.array() *= body.first().weights.array();
     if (end.size() > 0) multiply_into(factor(by_unit), factor(end), found);
   }
 

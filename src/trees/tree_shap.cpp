@@ -1,6 +1,5 @@
 #include "trees/tree_shap.hpp"
 
-#include <array>
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -9,21 +8,6 @@ namespace pansurv {
 namespace {
 
 constexpr Index word_bits = 64;
-constexpr int deepest_tree = 64;
-
-/// [a][b] is (a - 1)! b! / (a + b)!: what a leaf gives each of the a features that must be the person's to
-/// reach it, when b others must be the reference's.
-constexpr auto shapley_weights = [] {
-  std::array<std::array<float, deepest_tree + 1>, deepest_tree + 1> weights{};
-  for (int a = 1; a <= deepest_tree; ++a) {
-    double weight = 1.0 / a;
-    for (int b = 0; b <= deepest_tree; ++b) {
-      weights[a][b] = static_cast<float>(weight);
-      weight *= (b + 1.0) / (a + b + 1);
-    }
-  }
-  return weights;
-}();
 
 }  // namespace
 
@@ -70,7 +54,7 @@ class TreeShap::Walk {
     if (references == 0) return {};
     if (nodes_[n].feature >= 0) return split(n, references, own, others);
     const float value = nodes_[n].value * weight_of(references);
-    return {value * shapley_weights[own][others], value * shapley_weights[others][own]};
+    return {value * shap_->shares_[own][others], value * shap_->shares_[others][own]};
   }
 
   Shares split(int n, std::uint64_t references, int own, int others) {
@@ -113,7 +97,6 @@ TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Ind
   std::vector<int> depths(nodes.size());
   for (Index n = 0; n < std::ssize(nodes); ++n) {
     if (nodes[n].feature < 0) continue;
-    if (depths[n] == deepest_tree) fail("a tree is over {} splits deep; limit `depth`", deepest_tree);
     depths[n + nodes[n].below] = depths[n + nodes[n].below + 1] = depths[n] + 1;
     features_.push_back(nodes[n].feature);
   }
@@ -122,6 +105,16 @@ TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Ind
   for (const TreeEnsemble::Node& node : nodes)
     places_.push_back(
         static_cast<int>(std::ranges::lower_bound(features_, node.feature) - features_.begin()));
+
+  const int most = std::min<int>(depths.empty() ? 0 : std::ranges::max(depths), std::ssize(features_));
+  shares_.assign(most + 1, std::vector<float>(most + 1));
+  for (int a = 1; a <= most; ++a) {
+    double share = 1.0 / a;
+    for (int b = 0; b <= most; ++b) {
+      shares_[a][b] = static_cast<float>(share);
+      share *= (b + 1.0) / (a + b + 1);
+    }
+  }
 
   trees_.add_predictions(references, stride, predictions_);
   below_.resize(divide_up(count, word_bits) * nodes.size());

@@ -34,6 +34,9 @@ class TreeShap {
   TreeEnsemble trees_;
   std::vector<int> features_;
   std::vector<int> places_;  ///< [node] of its feature in features_
+  /// [a][b] is (a - 1)! b! / (a + b)!: what a leaf gives each of the a features that must be the person's to
+  /// reach it, when b others must be the reference's.
+  std::vector<std::vector<float>> shares_;
   std::vector<float> predictions_;
   std::vector<std::uint64_t> below_;  ///< [word, node] the references that take the first child
 };

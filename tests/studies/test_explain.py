@@ -39,6 +39,9 @@ BY_GRADIENTS = {
 }
 ONLY_ADDITIVE = {
     "forest": "type = random_forest\ntrees = 5\nmin_child_weight = 1",
+    "given": "type = given\ncolumns = x1",
+    "lasso": "type = lasso_cox\nlambdas = 4",
+    "selected": "type = cox\nfeatures = lasso:selected",
     "trees_on_vae": "type = boosted_trees\nfeatures = vae other\nrounds = 20\npatience = 0\nmin_child_weight = 1",
     "spline_on_net": "type = cox\nfeatures = shallow\nsplines = shallow.y0\ninteractions = shallow.y0:shallow.y1",
     "some": "type = cox\nfeatures = all\nwhere = family>60\ncross_folds = 2",
@@ -146,6 +149,22 @@ def test_regressions_and_trees_get_shapley_values(explained, expected, model):
     assert_allclose(attributions(explained, model, FEATURES)[:CHECKED], expected[model], atol=1e-5)
 
 
+def test_rescaled_trees_stay_near_the_shapley_values_of_the_whole(tmp_path):
+    models = {
+        "linear": BY_GRADIENTS["linear"],
+        "stacked": "type = boosted_trees\nfeatures = linear",
+        "forest": "type = random_forest\nfeatures = all",
+    }
+    text = study(tmp_path, cohort(), models) + EXPLAIN
+    output, _ = run_study(tmp_path, text, "--explain.references=64", command="explain")
+    coalitions, mixed = mixtures(pairs_of(cohort(), output, "forest"), NUMBERS)
+    scores = scores_of(tmp_path, output, mixed)
+    for model, tolerance in {"stacked": 0.45, "forest": 0.1}.items():
+        exact = shapley_values(coalitions, scores[model].reshape(CHECKED, 64, 8, -1))
+        error = attributions(output, model, NUMBERS)[:CHECKED] - exact
+        assert np.linalg.norm(error) < tolerance * np.linalg.norm(exact)
+
+
 @pytest.mark.parametrize("model", BY_GRADIENTS)
 def test_networks_and_their_stacks_get_integrated_gradients(explained, expected, model):
     size = np.abs(expected[model]).max()
@@ -245,6 +264,20 @@ def test_three_ranks_and_a_stopped_run_give_the_same_explanations(explained, tmp
                     assert_allclose(three[name], values, rtol=1e-4, atol=1e-5, err_msg=name)
                 else:
                     assert np.array_equal(three[name], values), name
+
+
+def test_wide_models_are_explained_in_blocks_of_outcomes(tmp_path):
+    text = (
+        "[simulate]\nparticipants = 200\nfeatures = 8500\ndiseases = 999\nmissing = 0\nrarest = 0.1\none_sex = 0\n"
+        "[model.m]\ntype = deepsurv\nhidden = 4\nepochs = 1\n"
+        "[explain]\npeople = 3\nreferences = 2\ntop = 1\npersonal = disease_001 disease_999\n"
+    )
+    output, _ = run_study(tmp_path, text, command="explain", ranks=2)
+    values = personal(output, "m", "attributions")
+    assert values.any(axis=(0, 1)).all()
+    assert_allclose(
+        summary(output, "m", "importance")[:, [0, 998]], np.abs(values).mean(0), atol=1e-4 * values.std()
+    )
 
 
 def test_with_folds_each_person_is_explained_by_the_fit_that_left_them_out(tmp_path):

@@ -125,7 +125,7 @@ def latent(tmp_path_factory):
         "[features.other]\ncolumns = g kind\n[features.noise]\ncolumns = noise\n[split]\ncolumn = set\n"
         "[model.v]\ntype = vae\nhidden = 32\nlatent = 4\nwarm_up = 2\nlearning_rate = 0.005\nbatch = 64\nepochs = 30\n"
         "[model.w]\nlike = v\nscores = imputed\n"
-        "[explain]\ncovariates = site centre\nneighbours = 5 51\nhidden_share = 0.3\n"
+        "[explain]\ncovariates = site centre\nneighbours = 5 51\nhidden_share = 0.3\nreferences = 5\npersonal = latent_1\n"
     )
     output, _ = run_study(folder, study_of(folder, frame) + text, command="explain")
     return frame, output, text
@@ -183,10 +183,24 @@ def test_a_hidden_group_is_restored_as_if_it_had_been_missing(latent, tmp_path):
     )
 
 
-def test_the_decoder_restores_a_feature_from_the_latent_values_that_encode_it(latent):
-    path = latent[1] / "explanations" / "v.h5"
-    decoder = pd.DataFrame(read(path, "decoder/importance"), columns=read(path, "decoder/outputs"))
-    assert list(decoder) == [*(f"x{j}" for j in range(6)), "noise", "g=1", "g=2", "kind=b", "kind=c"]
-    encoder = pd.DataFrame(read(path, "importance"), read(path, "features"))
-    assert decoder.noise.idxmax() == encoder.loc["noise"].idxmax()
-    assert 0.5 < decoder.x0.sum() < 2
+def test_the_decoder_gets_integrated_gradients(latent, tmp_path):
+    frame, output, text = latent
+    path, personal = output / "explanations" / "v.h5", output / "explanations" / "personal" / "v.h5"
+    names = [*(f"x{j}" for j in range(6)), "noise", "g=1", "g=2", "kind=b", "kind=c"]
+    assert list(read(path, "decoder/outputs")) == names
+    # The decoder's two layers come last, and the second is padded to 16 units.
+    matrices, biases = (
+        read(output / "models" / "v.h5", f"replicates/0/state/networks/0/weights/{name}")
+        for name in ("matrices", "biases")
+    )
+    first, second = matrices[-640:-512].reshape(4, 32), matrices[-512:].reshape(32, 16)[:, : len(names)]
+    codes = applied(tmp_path, frame, text, output, "v").to_numpy()
+    references = codes[read(personal, "reference_rows/0")]
+    steps = codes[read(personal, "row")][:, None] - references
+    along = (np.arange(200) + 0.5) / 200
+    slopes = np.mean(
+        [np.where((references + t * steps) @ first + biases[-48:-16] > 0, 1, 0.01) for t in along], axis=0
+    )
+    values = np.einsum("prl,lh,prh,hd->pld", steps, first, slopes, second, optimize=True) / len(references)
+    assert values.std() > 0.1
+    assert_allclose(read(path, "decoder/importance"), np.abs(values).mean(0), atol=1e-3)
