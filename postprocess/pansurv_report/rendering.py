@@ -53,4 +53,5 @@ def render_all(charts: list[Chart], jobs: int) -> list[Picture]:
         uses[name.lower()] += 1
         _waiting.append((chart, name if uses[name.lower()] == 1 else f"{name}--{uses[name.lower()]}"))
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
-        return list(pool.map(_render_waiting, range(len(charts))))
+        # Backwards, so that the slow disease map starts early.
+        return list(pool.map(_render_waiting, reversed(range(len(charts)))))[::-1]

@@ -10,6 +10,7 @@ import import_speed
 import imputation
 import omics_networks
 import regressions
+import report_speed
 import scaling
 
 USUAL = (
@@ -29,6 +30,7 @@ KNOWN = {
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS
     + omics_networks.FULL_SIZE
+    + report_speed.FULL_SIZE
     + scaling.FULL_SIZE
 }
 

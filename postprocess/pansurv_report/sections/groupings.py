@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from .. import plots
 from ..blocks import Block, Chart
 from ..results import Results, where
-from ..style import colours
+from ..style import colours, counted
 from .comparison import BOXES, FEWEST_FOR_BOXES, Measure, comparison_label, measures
 
 QUARTILES = ["median", "lower_quartile", "upper_quartile"]
@@ -112,9 +112,10 @@ def differences(results: Results, tests: pd.DataFrame, name: str) -> Figure:
     )
     # Pale enough for the stars to show.
     limit = 1.8 * values.abs().max().max()
-    figure = plots.heat_map(
-        values.rename(index=partial(comparison_label, results)), f"Difference in {name}", True, "+.3f", limit
-    )
+    values = values.rename(index=partial(comparison_label, results))
+    if len(groups) > max(12, len(models)):
+        values, p = values.T, p.T
+    figure = plots.heat_map(values, f"Difference in {name}", True, "+.3f", limit)
     for row, column in np.argwhere(p.to_numpy() < 0.05):
         figure.axes[0].text(column + 0.45, row - 0.42, "*", ha="right", va="top", size=10)
     return figure
@@ -147,7 +148,7 @@ def by_cases(results: Results, rows: pd.DataFrame, axis: str) -> Figure:
         places = np.arange(len(bands)) - 0.4 + width * (place + 0.5)
         plots.boxes(ax, samples, [colour] * len(bands), places, 0.8 * width, upright=True)
     ax.set_xticks(
-        range(len(bands)), [f"{names[b]}\n({rows.outcome[band == b].nunique()} outcomes)" for b in bands]
+        range(len(bands)), [f"{names[b]}\n({counted(rows.outcome[band == b].nunique(), 'outcome')})" for b in bands]
     )
     ax.set(xlabel="Incident cases", ylabel=axis)
     ax.grid(axis="y")

@@ -72,7 +72,7 @@ def blocks(results: Results) -> Iterator[Block]:
         "nearest, and numbers mark the network's Louvain communities."
     )
     yield Chart("disease-map", "Map and network of diseases", caption, partial(disease_map, network))
-    caption = f"The largest communities, each with up to {MOST_NAMED} of its commonest diseases. Thicker lines join diseases that more people have both of; pairs with a hidden count have no line."
+    caption = f"The largest communities, each with up to {MOST_NAMED} of its commonest diseases. Each is joined to the two with which it shares most people, more thickly for more. Colours are the map's categories."
     yield Chart("communities", "Diseases that occur together", caption, partial(communities, network))
     rows = []
     for place, members in enumerate(network.communities[:40], 1):
@@ -97,6 +97,7 @@ def disease_map(network: DiseaseNetwork) -> Figure:
     points = projection.fit_transform(distances)
     figure, (above, below) = plots.panels(["By category", "By community"], height=4.6, columns=1)
     sizes = network.sizes(110 if count < 200 else 45)
+    dots = {"linewidths": 0.3, "edgecolors": "white", "rasterized": count > 200}
     categories = network.results.categories(network.names)
     shades = colours(sorted(categories))
     above.scatter(
@@ -109,7 +110,7 @@ def disease_map(network: DiseaseNetwork) -> Figure:
     tints = colours(map(str, range(1, len(network.communities) + 1)))
     badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": FAINT, "alpha": 0.85}
     for (name, colour), members in zip(tints.items(), network.communities, strict=True):
-        below.scatter(*points[members].T, s=sizes[members], color=colour, linewidths=0.3, edgecolors="white")
+        below.scatter(*points[members].T, s=sizes[members], color=colour, **dots)
         # Above a small community, which the number would hide.
         place = (
             np.median(points[members, 0]),
@@ -138,7 +139,9 @@ def communities(network: DiseaseNetwork) -> Figure:
         sides, rows = np.where(np.arange(len(named)) % 2, 1, -1), np.arange(len(named)) // 2
         y = 1 - 2 * (rows + 0.5) / (rows.max() + 1)
         points = np.c_[sides * np.sqrt(1 - 0.85 * y**2), y]
-        together = np.triu(np.nan_to_num(network.together[np.ix_(named, named)]), 1)
+        together = np.nan_to_num(network.together[np.ix_(named, named)]) * (1 - np.eye(len(named)))
+        closest = np.argsort(np.argsort(-together, kind="stable")) < 2
+        together = np.triu(together * (closest | closest.T))
         pairs = np.argwhere(together > 0)
         strengths = together[together > 0] / max(together.max(), 1)
         ax.add_collection(
