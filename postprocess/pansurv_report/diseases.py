@@ -102,7 +102,9 @@ def views(results: Results) -> tuple[list[str], dict[str, dict[str, list[dict[st
         "scans": (
             scans
             if scans.empty
-            else strongest(per_deviation(scans)).groupby(["scan", "adjustment", "outcome"]).head(MOST_TERMS),
+            else strongest(per_deviation(results, scans))
+            .groupby(["scan", "adjustment", "outcome"])
+            .head(MOST_TERMS),
             ["scan", "adjustment"],
             ["term", "ratio", *ends],
         ),

@@ -33,6 +33,7 @@ void add_selection(const Workspace& workspace, const std::string& model, Optiona
   Index listed = 0;
   for (Index cell = 0; cell < std::ssize(ranks); ++cell) listed += is_listed(cell) ? 1 : 0;
   for (Index k = 0; k < count; ++k) {
+    if (sharing.hides(events[k])) continue;
     std::multimap<double, std::vector<SummaryTable::Cell>> rows;
     std::set<std::string> seen;
     for (Index term = 0; term < std::ssize(terms); ++term) {
@@ -41,12 +42,11 @@ void add_selection(const Workspace& workspace, const std::string& model, Optiona
       const std::string& name = columns[term].empty() ? terms[term] : columns[term];
       const bool wanted = selected || pruned_for[cell] >= 0 || (is_listed(cell) && listed <= most_table_rows);
       if (!wanted || !seen.insert(name).second) continue;
-      rows.emplace(
-          ranks[cell] > 0 ? ranks[cell] : infinity,
-          std::vector<SummaryTable::Cell>{
-              model, outcomes[k], name, groups[name], ranks[cell],
-              sharing.estimate(importance[cell], events[k]), sharing.estimate(p[cell], events[k]),
-              selected ? "yes" : "no", pruned_for[cell] >= 0 ? columns[std::llrint(pruned_for[cell])] : ""});
+      rows.emplace(ranks[cell] > 0 ? ranks[cell] : infinity,
+                   std::vector<SummaryTable::Cell>{
+                       model, outcomes[k], name, groups[name], ranks[cell], sharing.digits(importance[cell]),
+                       sharing.digits(p[cell]), selected ? "yes" : "no",
+                       pruned_for[cell] >= 0 ? columns[std::llrint(pruned_for[cell])] : ""});
     }
     for (const auto& row : rows) table.add_row(row.second);
   }

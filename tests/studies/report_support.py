@@ -1,7 +1,10 @@
 """A study whose names are as awkward as users' can be, and its report."""
 
 import functools
+import json
 import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -90,3 +93,35 @@ def awkward_report(base):
     output, _ = run_study(folder, STUDY, command="run", exact=False)
     assert run_report(output, "--title", IMAGE).stderr == ""
     return output
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.data = [], [], {}
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        tag, attributes = self.tags[-1] if self.tags else ("", {})
+        if attributes.get("type") == "application/json" and text.strip():
+            self.data[attributes["id"]] = json.loads(text)
+        elif tag not in ("script", "style") and text.strip():
+            self.texts.append(text.strip())
+
+    def column(self, title):
+        columns = {column["title"]: column["values"] for column in self.data["index"]["columns"]}
+        return dict(zip(columns["Outcome"], columns[title], strict=True))
+
+
+def texts_of(output, figure):
+    return [
+        node.text.strip()
+        for node in ElementTree.parse(output / "figures" / f"{figure}.svg").iterfind(".//{*}text")
+    ]
+
+
+def figures_of(output):
+    return {path.stem for path in (output / "figures").glob("*.svg")}

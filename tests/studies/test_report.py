@@ -1,54 +1,19 @@
 """The files that postprocess/report writes. test_report_browser.py opens the page."""
 
 import base64
-import json
 import re
 import shutil
 import stat
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from report_support import FEATURES, OUTCOMES, awkward_report, run_report
+from report_support import FEATURES, OUTCOMES, Page, awkward_report, figures_of, run_report, texts_of
 from studies import read, run_study
 
 
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     return awkward_report(tmp_path_factory.getbasetemp())
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts, self.data = [], [], {}
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        tag, attributes = self.tags[-1] if self.tags else ("", {})
-        if attributes.get("type") == "application/json" and text.strip():
-            self.data[attributes["id"]] = json.loads(text)
-        elif tag not in ("script", "style") and text.strip():
-            self.texts.append(text.strip())
-
-    def column(self, title):
-        columns = {column["title"]: column["values"] for column in self.data["index"]["columns"]}
-        return dict(zip(columns["Outcome"], columns[title], strict=True))
-
-
-def texts_of(output, figure):
-    return [
-        node.text.strip()
-        for node in ElementTree.parse(output / "figures" / f"{figure}.svg").iterfind(".//{*}text")
-    ]
-
-
-def figures_of(output):
-    return {path.stem for path in (output / "figures").glob("*.svg")}
 
 
 def test_the_page_is_whole_and_each_figure_is_also_a_file(output):

@@ -1,18 +1,21 @@
 """Hazard ratios, from models and from scans of one feature at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .. import plots
-from ..blocks import Block, Table
+from .. import plots, stored
+from ..blocks import Block, Chart, Table
 from ..results import Results, known, where
-from ..style import BLUE, FAINT, RED, interval, p_value
+from ..style import BLUE, FAINT, MUTED, RED, interval, p_value
 from .curves import chart
 
 MOST_SCANS = 4
+Z_95 = 1.959964
 
 
 def strongest(ratios: pd.DataFrame) -> pd.DataFrame:
@@ -40,16 +43,27 @@ def blocks(results: Results) -> Iterator[Block]:
     for scan in scans.scan.unique()[:MOST_SCANS] if not scans.empty else []:
         rows = where(scans, scan=scan)
         adjustment = "adjusted" if (rows.adjustment == "adjusted").any() else "crude"
-        rows = where(rows, adjustment=adjustment)
+        rows = per_deviation(results, where(rows, adjustment=adjustment))
         caption = f"One feature at a time, {adjustment}: the strongest associations, for one standard deviation of a number or for a level of a category, with 95% intervals."
         yield from chart(
             results,
-            per_deviation(rows),
+            rows,
             ratio_panels,
             f"scan-{scan}",
             f"Hazard ratios of the scan {scan}",
             caption,
         )
+        shares = known(results.table("selected_features"), "importance")
+        if rows.outcome.nunique() == 1 and not shares.empty:
+            both = rows.merge(where(shares, model=shares.model.iloc[0])[["outcome", "feature", "importance"]])
+            if not both.empty:
+                caption = f"The same ratios for the features that matter most to {shares.model.iloc[0]}, beside their share of its mean absolute SHAP value."
+                yield Chart(
+                    f"scan-{scan}-importance",
+                    f"Hazard ratios and importance: {scan}",
+                    caption,
+                    partial(beside_importance, both),
+                )
         if rows.term.nunique() >= 20:
             caption = f"Each dot is a feature's {adjustment} association. Coloured ones pass the scan's correction for many tests."
             yield from chart(
@@ -86,16 +100,44 @@ def blocks(results: Results) -> Iterator[Block]:
         )
 
 
-def per_deviation(scan: pd.DataFrame) -> pd.DataFrame:
-    """A scan's rows in the columns of hazard_ratios.csv, rescaled to one standard deviation."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        power = np.log(scan.hazard_ratio_per_sd) / np.log(scan.hazard_ratio)
-        return scan.assign(
-            ratio=scan.hazard_ratio_per_sd, lower=scan.low**power, upper=scan.high**power, measure="hazard"
+def per_deviation(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of associations.csv in the columns of hazard_ratios.csv, for one standard deviation.
+
+    The table's interval is for one unit, and its four digits may all be lost in rescaling.
+    """
+    parts = []
+    for (scan, adjustment), own in rows.groupby(["scan", "adjustment"], sort=False):
+        read = partial(stored.read, results.path("scans", scan))
+        terms, outcomes = (
+            own[column].map({name: i for i, name in enumerate(read(names))})
+            for column, names in (("term", "features"), ("outcome", "outcomes"))
         )
+        spread = np.exp(
+            Z_95 * read(f"{adjustment}/standard_error")[terms, outcomes] * read("deviation")[terms]
+        )
+        ratio = own.hazard_ratio_per_sd
+        parts.append(own.assign(ratio=ratio, lower=ratio / spread, upper=ratio * spread, measure="hazard"))
+    return pd.concat(parts)
 
 
-def forests(results: Results, outcomes: list[str], axis: str, terms: int) -> tuple[Figure, list, int]:
+def beside_importance(rows: pd.DataFrame) -> Figure:
+    rows = rows.sort_values("importance", ascending=False, kind="stable").head(50)
+    figure, (left, right) = plots.panels(
+        ["Hazard ratio", "Share of importance (%)"], height=0.6 + 0.17 * len(rows), sharey=True
+    )
+    ratio_forest(left, rows, 44)
+    plots.bars(right, list(rows.term), rows.importance, MUTED, 44)
+    return figure
+
+
+def ratio_forest(ax: Axes, rows: pd.DataFrame, longest: int) -> None:
+    shades = [RED if ratio > 1 else BLUE for ratio in rows.ratio]
+    plots.forest(ax, list(rows.term), rows[["ratio", "lower", "upper"]].clip(1e-3, 1e3), shades, longest)
+    plots.guide(ax, 1)
+    plots.logarithmic(ax)
+
+
+def forests(results: Results, outcomes: list[str], axis: str, terms: int) -> tuple[Figure, list[Axes], int]:
     """Panels for the top terms of each outcome, and how many terms they have room for."""
     most = min(terms, 50 if len(outcomes) == 1 else 12)
     figure, axes = plots.panels([*map(results.label, outcomes)], axis, height=0.6 + 0.17 * most)
@@ -108,11 +150,7 @@ def ratio_panels(results: Results, rows: pd.DataFrame, outcomes: list[str]) -> F
     )
     for ax, outcome in zip(axes, outcomes, strict=True):
         own = strongest(where(rows, outcome=outcome)).head(most).sort_values("ratio", ascending=False)
-        shades = [RED if ratio > 1 else BLUE for ratio in own.ratio]
-        values = own[["ratio", "lower", "upper"]].clip(1e-3, 1e3)
-        plots.forest(ax, list(own.term), values, shades, 50 if len(outcomes) == 1 else 22)
-        plots.guide(ax, 1)
-        plots.logarithmic(ax)
+        ratio_forest(ax, own, 50 if len(outcomes) == 1 else 22)
     return figure
 
 

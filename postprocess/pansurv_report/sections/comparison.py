@@ -46,6 +46,8 @@ def measures(results: Results) -> list[Measure]:
 def comparison_label(results: Results, model: str) -> str:
     reference = results.references[model]
     family = results.steps.get(model, model)
+    if results.steps.get(reference, family) != family:
+        return f"{model} less {results.steps[reference]}'s"
     return f"{model} less {reference.removeprefix(family + '-')}"
 
 
@@ -148,7 +150,7 @@ def forest_panels(results: Results, rows: pd.DataFrame, column: str, outcomes: l
     shades = model_colours(results)
     for ax, outcome in zip(axes, outcomes, strict=True):
         own = where(rows, outcome=outcome).set_index("model").reindex(models)
-        plots.forest(ax, labels, own[[column, "lower", "upper"]], [shades[model] for model in models], 44)
+        plots.forest(ax, labels, own[[column, "lower", "upper"]], [shades[model] for model in models], 48)
         plots.stripes(ax, [results.steps.get(model, model) for model in models])
         if column == "difference":
             plots.guide(ax, 0)

@@ -38,7 +38,7 @@ def blocks(results: Results) -> Iterator[Block]:
                 f"imputation-{model}", f"Imputation by {model}", caption, partial(imputation, results, model)
             )
             if stored.shape(path, "decoder/importance"):
-                caption = "For the best-imputed term of each group, the features that drive it: encoder importance, weighted by the decoder's for each latent value."
+                caption = "For the best-imputed term of each group, the features that drive it: encoder importance, weighted by the decoder's for each latent value. Signs are lost, so what the encoder weighs most leads everywhere."
                 yield Chart(
                     f"decoder-{model}",
                     f"What {model} imputes from",
