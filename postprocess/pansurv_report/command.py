@@ -12,6 +12,7 @@ from .files import publish_figures, publish_text
 from .person import write_profile
 from .rendering import render_all
 from .results import BadInput, Results
+from .style import counted
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,7 +47,7 @@ def write_report(results: Results, title: str, jobs: int) -> int:
     for picture in failures:
         print(f"report: error: the figure {picture.name} was left out:\n{picture.failure}", file=sys.stderr)
     print(
-        f"report: {path}, with {len(pictures) - len(failures)} figures, in {time.monotonic() - start:.0f} s"
+        f"report: {path}, with {counted(len(pictures) - len(failures), 'figure')}, in {time.monotonic() - start:.0f} s"
     )
     return 1 if failures else 0
 

@@ -24,9 +24,10 @@ def risks_of(results: Results, model: str, person: str) -> tuple[pd.DataFrame, f
     """A row for each outcome and horizon that the person has a risk for, and their age."""
     predictions = results.path("predictions", model)
     reference = results.study_path("predict", "models", results.folder / "models") / "risk" / f"{model}.h5"
-    if not (stored.shape(predictions, "risk_band") and stored.shape(reference, "basis/cuts")):
+    horizons = [stored.read(path, "horizons") for path in (predictions, reference)]
+    if not (stored.shape(reference, "basis/cuts") and np.array_equal(*horizons)):
         raise BadInput(
-            f"{predictions}: has no personal risks; set `horizons` and `personal = yes` in [evaluate], and run again"
+            f"{reference}: has no bands of risk at these horizons; fit with `horizons` and `personal = yes` in [evaluate]"
         )
     places = np.flatnonzero(stored.read(predictions, "id") == person)
     if len(places) == 0:

@@ -91,7 +91,7 @@ def logarithmic(ax: Axes, which: str = "x") -> None:
     axis: Axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
     if high / low < 5:
-        axis.set_major_locator(ticker.MaxNLocator(4))
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=6))
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}")

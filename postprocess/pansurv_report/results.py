@@ -1,6 +1,7 @@
 """A study's output folder, and which of its models and outcomes a figure has room for."""
 
 import difflib
+import os
 import shlex
 from collections.abc import Iterable
 from functools import cached_property
@@ -83,8 +84,16 @@ class Results:
         return stored.sections_of(self.provenance.get("study", ""))
 
     def study_path(self, section: str, key: str, otherwise: Path) -> Path:
-        value = self.study.get(section, {}).get(key)
-        return Path(" ".join(shlex.split(value))) if value else otherwise
+        """A relative path starts where pansurv was run, which the study's own `output` leads back to."""
+        values = (self.study.get(section, {}).get(key), self.study.get("", {}).get("output", "."))
+        if not values[0]:
+            return otherwise
+        path, output = (Path(" ".join(shlex.split(value or ""))) for value in values)
+        return (
+            path
+            if path.is_absolute() or output.is_absolute()
+            else self.folder / os.path.relpath(path, output)
+        )
 
     @cached_property
     def cohort(self) -> Path:

@@ -1,12 +1,14 @@
 """The files that postprocess/report writes. test_report_browser.py opens the page."""
 
 import base64
+import os
 import re
 import shutil
 import stat
 
 import numpy as np
 import pytest
+from conftest import run_pansurv
 from report_support import FEATURES, OUTCOMES, Page, awkward_report, figures_of, run_report, texts_of
 from studies import read, run_study
 
@@ -126,3 +128,20 @@ def test_a_study_without_models_has_its_cohort_and_no_stale_figures(output, tmp_
     first = (bare / "report.html").read_bytes()
     run_report(bare, "--jobs", 1)
     assert (bare / "report.html").read_bytes() == first
+
+
+def test_a_new_person_gets_the_profile_of_the_stored_model(output, tmp_path):
+    inputs = output.parent
+    text = (
+        f"[participants]\nfile = {inputs}/people.csv\nid = id\nage = age\n[features.blood]\nfile = {inputs}/blood.csv\n"
+        f"columns = *\n[predict]\nmodels = {os.path.relpath(output / 'models', tmp_path)}\n"
+    )
+    (tmp_path / "new.ini").write_text(text)
+    run_pansurv("predict", "new.ini", cwd=tmp_path)
+    person = read(output / "predictions" / "cox.h5", "id")[7]
+    for folder in (output, tmp_path / "results"):
+        run_report(folder, "--person", person, "--models", "cox")
+    first, second = (
+        Page(folder / "private" / f"person-{person}.html").texts for folder in (output, tmp_path / "results")
+    )
+    assert first == second

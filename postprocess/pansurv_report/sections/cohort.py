@@ -44,7 +44,9 @@ def split_boxes(results: Results) -> list[str]:
     parts = {} if models.empty else {"Training": models.training.max(), "Validation": models.validation.max()}
     sizes = [stored.shape(results.path("predictions", model), "id") for model in results.models]
     if any(sizes):
-        parts["Test"] = results.sharing.count(max(size[0] for size in sizes if size))
+        parts["Scored" if "predict" in results.study else "Test"] = results.sharing.count(
+            max(size[0] for size in sizes if size)
+        )
     return [f"{name}\n{text(count)}" for name, count in parts.items() if count != 0]
 
 

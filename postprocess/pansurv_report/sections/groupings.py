@@ -148,7 +148,8 @@ def by_cases(results: Results, rows: pd.DataFrame, axis: str) -> Figure:
         places = np.arange(len(bands)) - 0.4 + width * (place + 0.5)
         plots.boxes(ax, samples, [colour] * len(bands), places, 0.8 * width, upright=True)
     ax.set_xticks(
-        range(len(bands)), [f"{names[b]}\n({counted(rows.outcome[band == b].nunique(), 'outcome')})" for b in bands]
+        range(len(bands)),
+        [f"{names[b]}\n({counted(rows.outcome[band == b].nunique(), 'outcome')})" for b in bands],
     )
     ax.set(xlabel="Incident cases", ylabel=axis)
     ax.grid(axis="y")

@@ -68,8 +68,8 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     caption = (
         f"A t-SNE projection of what {network.model} learnt about each disease: near dots are predicted by like features, "
-        "and larger dots have more cases. Distances between far groups mean little. Below, each disease is joined to its "
-        "nearest, and numbers mark the network's Louvain communities."
+        "and larger dots have more cases. Distances between far groups mean little. In the network, each disease is joined to its "
+        "nearest, and numbers mark its Louvain communities."
     )
     yield Chart("disease-map", "Map and network of diseases", caption, partial(disease_map, network))
     caption = f"The largest communities, each with up to {MOST_NAMED} of its commonest diseases. Each is joined to the two with which it shares most people, more thickly for more. Colours are the map's categories."
@@ -95,33 +95,50 @@ def disease_map(network: DiseaseNetwork) -> Figure:
         perplexity=min(30, count / 5), metric="precomputed", init="random", angle=0.7, random_state=SEED
     )
     points = projection.fit_transform(distances)
-    figure, (above, below) = plots.panels(["By category", "By community"], height=4.6, columns=1)
+    titles = ["By category", "By community"] if network.results.has_categories else ["By community"]
+    figure, axes = plots.panels(titles, height=4.6, columns=1)
     sizes = network.sizes(110 if count < 200 else 45)
     dots = {"linewidths": 0.3, "edgecolors": "white", "rasterized": count > 200}
-    categories = network.results.categories(network.names)
-    shades = colours(sorted(categories))
-    above.scatter(
-        *points.T, s=sizes, c=[shades[name] for name in categories], linewidths=0.3, edgecolors="white"
-    )
+    for ax in axes[:-1]:
+        categories = network.results.categories(network.names)
+        shades = colours(sorted(categories))
+        ax.scatter(*points.T, s=sizes, c=[shades[name] for name in categories], **dots)
+        plots.legend(figure, dict(list(shades.items())[:40]))
     for k in range(count if count <= 20 else 0):
-        above.annotate(short(network.names[k], 20), points[k], (6, 4), textcoords="offset points", size=7.5)
+        axes[0].annotate(
+            short(network.names[k], 20),
+            points[k],
+            (0, -14),
+            textcoords="offset points",
+            ha="center",
+            size=7.5,
+        )
     edges = [points[[k, j]] for k, j in network.graph.edges]
-    below.add_collection(LineCollection(edges, color=FAINT, linewidth=0.5, zorder=0, rasterized=count > 200))
+    axes[-1].add_collection(
+        LineCollection(edges, color=FAINT, linewidth=0.5, zorder=0, rasterized=count > 200)
+    )
     tints = colours(map(str, range(1, len(network.communities) + 1)))
-    badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": FAINT, "alpha": 0.85}
+    badge = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85}
     for (name, colour), members in zip(tints.items(), network.communities, strict=True):
-        below.scatter(*points[members].T, s=sizes[members], color=colour, **dots)
+        axes[-1].scatter(*points[members].T, s=sizes[members], color=colour, **dots)
         # Above a small community, which the number would hide.
         place = (
             np.median(points[members, 0]),
             np.percentile(points[members, 1], 100 if len(members) < 30 else 50),
         )
-        below.annotate(name, place, (0, 9), textcoords="offset points", ha="center", bbox=badge, size=8)
-    for ax in (above, below):
+        axes[-1].annotate(
+            name,
+            place,
+            (0, 9),
+            textcoords="offset points",
+            ha="center",
+            bbox=badge | {"edgecolor": colour},
+            size=8,
+        )
+    for ax in axes:
         ax.set(xticks=[], yticks=[])
-        ax.margins(0.04, 0.08)
+        ax.margins(0.06, 0.08)
         ax.spines[:].set_visible(True)
-    plots.legend(figure, dict(list(shades.items())[:40]))
     return figure
 
 
