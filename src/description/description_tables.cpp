@@ -65,7 +65,8 @@ SummaryTable event_rate_table(const Sharing& sharing, const Archive& bands) {
   const auto& outcomes = bands.get<std::string>("outcome");
   for (std::size_t first = 0, end = 0; first < models.size(); first = end) {
     while (end < models.size() && models[end] == models[first] && outcomes[end] == outcomes[first]) ++end;
-    for (const Range pool : sharing.pools(std::span(bands.get<Index>("events")).subspan(first, end - first))) {
+    for (const Range pool :
+         sharing.pools(std::span(bands.get<Index>("events")).subspan(first, end - first))) {
       Index people = 0, events = 0;
       double years = 0;
       for (std::size_t row = first + pool.begin; row < first + pool.end; ++row) {

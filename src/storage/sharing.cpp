@@ -14,9 +14,10 @@ double nearest_multiple(double value, double step) { return std::floor(value / s
 }  // namespace
 
 void Sharing::declare(Keys& keys) {
-  keys.add("min_count", min_count,
-           "Counts of people from 1 to below this are hidden in the tables and the report, and the others are "
-           "rounded to multiples of it. 0 gives exact tables. See [sharing.md](sharing.md).")
+  keys.add(
+          "min_count", min_count,
+          "Counts of people from 1 to below this are hidden in the tables and the report, and the others are "
+          "rounded to multiples of it. 0 gives exact tables. See [sharing.md](sharing.md).")
       .at_least(0);
 }
 
@@ -35,7 +36,9 @@ double Sharing::digits(double value) const {
   return on() && std::isfinite(value) ? std::strtod(fmt::format("{:.3e}", value).c_str(), nullptr) : value;
 }
 
-double Sharing::estimate(double value, Index people) const { return hides(people) ? not_a_number : digits(value); }
+double Sharing::estimate(double value, Index people) const {
+  return hides(people) ? not_a_number : digits(value);
+}
 
 double Sharing::share(double value, Index whole) const {
   if (!on() || !std::isfinite(value)) return value;

@@ -159,7 +159,17 @@ def test_a_killed_rank_ends_the_job(tmp_path, launcher):
 
 
 def test_the_report_follows_its_study(tmp_path):
-    study = Job(tmp_path, "mpirun", "--ntasks=2 --mem-per-cpu=200M", "one_node.sbatch", STUDY, *QUICK, "--output=results")
+    study = Job(
+        tmp_path,
+        "mpirun",
+        "--ntasks=2 --mem-per-cpu=200M",
+        "one_node.sbatch",
+        STUDY,
+        *QUICK,
+        "--output=results",
+    )
     options = f"--dependency=afterok:{study.id} --cpus-per-task=2 --mem-per-cpu=400M"
     Job(tmp_path, "mpirun", options, "report.sbatch", "results").assert_ends_with(0)
-    assert (tmp_path / "results" / "report.html").exists() and (tmp_path / "results/figures/training.svg").exists()
+    assert (tmp_path / "results" / "report.html").exists() and (
+        tmp_path / "results/figures/training.svg"
+    ).exists()

@@ -48,7 +48,9 @@ def find(page, selector):
 
 
 def texts(page, selector):
-    return page.execute_script("return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)", selector)
+    return page.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].map(node => node.textContent)", selector
+    )
 
 
 def names(page):
@@ -68,7 +70,14 @@ def test_every_figure_shows(page, output):
 
 @pytest.mark.parametrize(
     ("query", "found"),
-    [("RARE", ["rare"]), ("00", ["008"]), ("ran </script>", [SCRIPT]), ("心", ["心不全 50%+"]), (".*", []), (" ", OUTCOMES)],
+    [
+        ("RARE", ["rare"]),
+        ("00", ["008"]),
+        ("ran </script>", [SCRIPT]),
+        ("心", ["心不全 50%+"]),
+        (".*", []),
+        (" ", OUTCOMES),
+    ],
 )
 def test_search(page, query, found):
     find(page, "#search")[0].send_keys(query)
@@ -81,7 +90,13 @@ def test_sorting_is_by_number_with_missing_values_last(page, output):
         find(page, "#outcome-table th button")[texts(page, "#outcome-table th").index(title)].click()
         return names(page)
 
-    c = dict(zip(read(output / "evaluation.h5", "cox/outcomes"), read(output / "evaluation.h5", "cox/c_index"), strict=True))
+    c = dict(
+        zip(
+            read(output / "evaluation.h5", "cox/outcomes"),
+            read(output / "evaluation.h5", "cox/c_index"),
+            strict=True,
+        )
+    )
     rising = sorted(OUTCOMES[:-1], key=c.get)
     assert sort_by("C: cox") == [*reversed(rising), "rare"]
     assert sort_by("C: cox") == [*rising, "rare"]

@@ -9,7 +9,18 @@ from studies import read, run_study
 
 SMALL = [1, 2, 3, 4]
 END = 4000
-COUNTS = {"at_risk", "incident", "dead", "prevalent", "people", "events", "count", "training", "validation", "left_out"}
+COUNTS = {
+    "at_risk",
+    "incident",
+    "dead",
+    "prevalent",
+    "people",
+    "events",
+    "count",
+    "training",
+    "validation",
+    "left_out",
+}
 STUDY = """
 [participants]
 file = people.csv
@@ -28,7 +39,9 @@ horizons = 5 6
 by = site
 bootstrap = 20
 personal = yes
-""" + "".join(f"[outcome.{name}]\ntime = t_{name}\nevent = {name}\n" for name in ["y1", "y2", "y3", "y4", "few"])
+""" + "".join(
+    f"[outcome.{name}]\ntime = t_{name}\nevent = {name}\n" for name in ["y1", "y2", "y3", "y4", "few"]
+)
 
 
 def cohort():
@@ -37,7 +50,9 @@ def cohort():
     sizes = {("train", "a"): 911, ("validation", "a"): 203, ("test", "a"): 607, ("test", "b"): 302}
     frame = pd.DataFrame([key for key, size in sizes.items() for _ in range(size)], columns=["set", "site"])
     n = len(frame)
-    frame = frame.assign(id=[f"person-{i}" for i in range(n)], end=END, keep=1, x=random.normal(size=n), rare=0)
+    frame = frame.assign(
+        id=[f"person-{i}" for i in range(n)], end=END, keep=1, x=random.normal(size=n), rare=0
+    )
     frame["age"] = random.uniform(50, 70, n)
     frame.loc[[911, 912], "age"] = 75
     frame.loc[[900, 901, 902], "keep"] = 0
@@ -51,7 +66,9 @@ def cohort():
         time[1400 : 1400 + k] = 2000  # between the horizons
         time[1800 : 1800 + k] = 700  # test, site b
         frame[f"t_y{k}"], frame[f"y{k}"] = time, (time < END).astype(int)
-        frame[f"gap{k}"] = np.where((frame.index >= 30 * k) & (frame.index < 31 * k), np.nan, random.normal(size=n))
+        frame[f"gap{k}"] = np.where(
+            (frame.index >= 30 * k) & (frame.index < 31 * k), np.nan, random.normal(size=n)
+        )
     frame["few"] = frame.index.isin([5, 6, 7, 1300, 1301]).astype(int)
     frame["t_few"] = np.where(frame.few, 1000, END)
     return frame
@@ -62,7 +79,9 @@ class Tables:
 
     def __init__(self, output):
         self.texts = {path.stem: path.read_text() for path in (output / "tables").glob("*.csv")}
-        self.frames = {name: pd.read_csv(output / "tables" / f"{name}.csv", na_values="<5") for name in self.texts}
+        self.frames = {
+            name: pd.read_csv(output / "tables" / f"{name}.csv", na_values="<5") for name in self.texts
+        }
 
     def rows(self, name, **values):
         frame = self.frames[name]
@@ -126,14 +145,24 @@ def cases_from_auc(t, k, subset):
 
 
 DERIVATIONS = {
-    "cohort less those at risk": lambda t, k: t.one("import", what="people in the cohort")["count"] - t.one("outcomes", outcome=f"y{k}").at_risk,
-    "all events less training and test": lambda t, k: t.one("outcomes", outcome=f"y{k}").incident
-    - t.one("hazard_ratios", outcome=f"y{k}").events
-    - t.one("c_index", outcome=f"y{k}", subset="all").events,
-    "one horizon less another": lambda t, k: metric(t, k, "brier", horizon=6).events - metric(t, k, "brier").events,
+    "cohort less those at risk": lambda t, k: (
+        t.one("import", what="people in the cohort")["count"] - t.one("outcomes", outcome=f"y{k}").at_risk
+    ),
+    "all events less training and test": lambda t, k: (
+        t.one("outcomes", outcome=f"y{k}").incident
+        - t.one("hazard_ratios", outcome=f"y{k}").events
+        - t.one("c_index", outcome=f"y{k}", subset="all").events
+    ),
+    "one horizon less another": lambda t, k: (
+        metric(t, k, "brier", horizon=6).events - metric(t, k, "brier").events
+    ),
     "risks at two horizons": lambda t, k: cases_from_risk(t, k, "all", 6) - cases_from_risk(t, k, "all"),
-    "imputed share times people": lambda t, k: t.one("hazard_ratios", term=f"gap{k}").imputed_share * t.one("models", model="cox").training,
-    "subgroup by events": site_b(lambda t, k, subset: t.one("c_index", outcome=f"y{k}", subset=subset).events),
+    "imputed share times people": lambda t, k: (
+        t.one("hazard_ratios", term=f"gap{k}").imputed_share * t.one("models", model="cox").training
+    ),
+    "subgroup by events": site_b(
+        lambda t, k, subset: t.one("c_index", outcome=f"y{k}", subset=subset).events
+    ),
     "subgroup by risk": site_b(cases_from_risk),
     "subgroup by observed over expected": site_b(cases_from_ratio),
     "subgroup by net benefit": site_b(cases_from_treating_all),
@@ -187,8 +216,13 @@ def test_estimates_from_few_people_are_withheld_with_a_reason(study):
     assert len(oldest) > 0 and oldest[["basis_risk", "median"]].isna().all(axis=None)
     assert shared.frames["c_index"].concordant.isna().all()
     # What rests on many people stays.
-    assert shared.one("c_index", outcome="y1").c_index == pytest.approx(exact.one("c_index", outcome="y1").c_index, abs=5e-5)
-    assert shared.one("hazard_ratios", outcome="y1", term="x").ratio == exact.one("hazard_ratios", outcome="y1", term="x").ratio
+    assert shared.one("c_index", outcome="y1").c_index == pytest.approx(
+        exact.one("c_index", outcome="y1").c_index, abs=5e-5
+    )
+    assert (
+        shared.one("hazard_ratios", outcome="y1", term="x").ratio
+        == exact.one("hazard_ratios", outcome="y1", term="x").ratio
+    )
 
 
 def test_a_new_rule_refits_nothing_and_leaves_no_table_of_the_old(study):
@@ -196,14 +230,21 @@ def test_a_new_rule_refits_nothing_and_leaves_no_table_of_the_old(study):
     assert {path: path.stat().st_mtime_ns for path in output.rglob("*.h5")} == written
     assert list(read(output / "cohort.h5", "outcomes/prevalent")) == [*SMALL, 0]
     run_study(output.parent, STUDY + "[sharing]\nmin_count = 20", command="import", exact=False)
-    assert {path.stem for path in (output / "tables").iterdir()} == {"import", "outcomes", "sharing", "timings"}
+    assert {path.stem for path in (output / "tables").iterdir()} == {
+        "import",
+        "outcomes",
+        "sharing",
+        "timings",
+    }
     assert "<20" in (output / "tables" / "import.csv").read_text()
 
 
 def test_rare_unmapped_codes_are_pooled(tmp_path):
     (tmp_path / "people.csv").write_text("id,end\n" + "".join(f"{i},900\n" for i in range(40)))
     codes = ["I10"] * 12 + ["Z00"] * 9 + ["Q871", "B20", "B20"]
-    (tmp_path / "events.csv").write_text("id,code,day\n" + "".join(f"{i},{c},50\n" for i, c in enumerate(codes)))
+    (tmp_path / "events.csv").write_text(
+        "id,code,day\n" + "".join(f"{i},{c},50\n" for i, c in enumerate(codes))
+    )
     (tmp_path / "map.csv").write_text("vocabulary_id,code,phecode\nICD10,I10,401\n")
     text = (
         "[participants]\nfile = people.csv\nid = id\nend = end\n[phecodes]\nmap = map.csv\n"

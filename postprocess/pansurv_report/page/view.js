@@ -89,7 +89,7 @@ function* riskCards(of) {
 function* featureCards(view, nearest) {
   const ratios = (s) => rowChart(rowsOf(s, s.term, s.ratio, (i) => (s.ratio[i] > 1 ? RED : BLUE)), { guide: 1, log: true });
   for (const s of nearest("ratios")) {
-    yield card(`${s.measure[0].toUpperCase()}${s.measure.slice(1)} ratios of ${s.model}`, ratios(s), "The terms with the strongest evidence, for one unit of each.");
+    yield card(`${s.measure[0].toUpperCase()}${s.measure.slice(1)} ratios of ${s.model}`, ratios(s), "For one unit of each term: the strongest evidence or, without intervals, the ratios furthest from 1.");
   }
   for (const s of view.scans ?? []) {
     yield card(`Scan ${s.scan}, ${s.adjustment}`, ratios(s), "Hazard ratios of one feature at a time, for one standard deviation or a level.");

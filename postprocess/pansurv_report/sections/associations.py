@@ -35,7 +35,7 @@ def blocks(results: Results) -> Iterator[Block]:
         for model in with_intervals or results.preferred(ratios.model.unique(), 2):
             rows = where(ratios, model=model)
             title = f"{rows.measure.iloc[0].capitalize()} ratios of {model}"
-            caption = "The terms with the strongest evidence, for one unit of each and adjusted for the others, with 95% intervals where the model has them."
+            caption = "For one unit of each term, adjusted for the others. Shown: the terms with the strongest evidence and their 95% intervals or, for a model without intervals, the ratios furthest from 1."
             yield from chart(
                 results, rows[rows.ratio != 1], ratio_panels, f"hazard-ratios-{model}", title, caption
             )

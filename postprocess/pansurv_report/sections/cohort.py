@@ -96,10 +96,11 @@ def cases(results: Results) -> Figure:
     ax.barh(range(len(top)), prevalent, 0.7, incident, color=FAINT)
     for place, (end, row) in enumerate(zip(incident + prevalent, top.itertuples(), strict=True)):
         counts = [row.incident] if row.prevalent == 0 else [row.incident, row.prevalent]
-        ax.text(
-            end,
-            place,
-            "  " + " + ".join(map(results.sharing.text, counts)),
+        ax.annotate(
+            " + ".join(map(results.sharing.text, counts)),
+            (end, place),
+            (4, 0),
+            textcoords="offset points",
             va="center",
             size=7.5,
             color=MUTED,

@@ -175,15 +175,19 @@ class EvaluationTables {
         const auto mean = [&](const std::vector<double>& risks) {
           double sum = 0;
           for (Index i = first + tenths.begin; i <= last; ++i)
-            sum += people[i] > 0 ? risks[i] * (static_cast<double>(people[i]) / static_cast<double>(size)) : 0;
+            sum +=
+                people[i] > 0 ? risks[i] * (static_cast<double>(people[i]) / static_cast<double>(size)) : 0;
           return sum;
         };
         const double risk = sharing_.hides(cases) ? not_a_number : sharing_.share(mean(observed), size);
         const auto end = [&](int side) {
-          return std::isnan(risk) || tenths.size() > 1 ? not_a_number : sharing_.coarse(interval[2 * last + side], static_cast<double>(size));
+          return std::isnan(risk) || tenths.size() > 1
+                     ? not_a_number
+                     : sharing_.coarse(interval[2 * last + side], static_cast<double>(size));
         };
-        calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons], tenths.end,
-                             sharing_.count(size), sharing_.estimate(mean(expected), size), risk, end(0), end(1), tenths.size()});
+        calibration_.add(e, {e.outcomes[curve / horizons].name, options_.horizons[curve % horizons],
+                             tenths.end, sharing_.count(size), sharing_.estimate(mean(expected), size), risk,
+                             end(0), end(1), tenths.size()});
       }
     }
   }
@@ -252,7 +256,8 @@ class EvaluationTables {
                                {"outcome", "horizon", "threshold", "net_benefit", "lower", "upper",
                                 "standardised", "treat_all", "reason"}};
   EvaluationTable calibration_{
-      "calibration.csv", {"outcome", "horizon", "tenth", "people", "expected", "observed", "lower", "upper", "tenths_pooled"}};
+      "calibration.csv",
+      {"outcome", "horizon", "tenth", "people", "expected", "observed", "lower", "upper", "tenths_pooled"}};
   EvaluationTable tertile_curves_{"tertile_curves.csv",
                                   {"outcome", "tertile", "years", "at_risk", "survival", "survival_lower",
                                    "survival_upper", "incidence", "incidence_lower", "incidence_upper"}};
