@@ -47,7 +47,7 @@ class TreeScorer : public Scorer {
         excess_risk_(state.scalar<int>("excess_risk") != 0) {}
 
   void score(const Matrix<double>& terms, Matrix<double>& scores) override {
-    const Matrix<float> values = terms.unaryExpr(&as_tree_value);
+    const Matrix<float> values = terms.unaryExpr([](double value) { return as_tree_value(value); });
     scores.resize(terms.rows(), std::ssize(ensembles_));
 #pragma omp parallel for schedule(dynamic)
     for (Index k = 0; k < scores.cols(); ++k) {

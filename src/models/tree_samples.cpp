@@ -41,13 +41,10 @@ std::vector<bool> mostly_zero(const FitJob& job) {
   const Index p = job.encoder.terms();
   std::vector<Index> counts(2 * p);
   read_features(job, job.training, [&counts, p](const Matrix<double>& values) {
-    for (Index i = 0; i < values.rows(); ++i) {
-      const double* row = values.row(i).data();
-#pragma omp simd
-      for (Index j = 0; j < p; ++j) {
-        counts[j] += row[j] == 0 ? 1 : 0;
-        counts[p + j] += std::isnan(row[j]) ? 1 : 0;
-      }
+    const Eigen::RowVectorXd magnitudes = column_magnitudes(values);
+    for (Index j = 0; j < p; ++j) {
+      counts[j] += magnitudes[j] == 0 ? values.rows() : (values.col(j).array() == 0).count();
+      counts[p + j] += std::isnan(magnitudes[j]) ? 1 : 0;
     }
   });
   job.comm.sum(counts);

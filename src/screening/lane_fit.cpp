@@ -29,9 +29,11 @@ bool LaneFit::advance(double loss, const Vector<double>& gradient, const Matrix<
   loss_ = loss;
   const OrderedCholesky cholesky(information, held_, 1e-14 * scale_);
   step_ = newton_step_ = -cholesky.solve(gradient);
-  // The square of the step in standard errors. What is left after the step is of its own square.
+  // The square of the step in standard errors.
   const double decrement = -gradient.dot(step_);
-  if (decrement > 1e-8) {
+  // The information changes over the step by about this share, and the estimates are off by about its square.
+  const double change = step_.lpNorm<1>() + skews_.cwiseAbs().dot(step_.tail(skews_.size()).cwiseAbs());
+  if (decrement > 1e-8 && change > 1e-4) {
     temper_step(gradient, information);
     return false;
   }
@@ -82,11 +84,7 @@ ScanSums LaneFit::minimise(ScanPass pass, std::span<LaneFit> fits) {
     }
     sums = scan_pass(pass, trial);
     std::erase_if(open, [&](Index lane) {
-      for (Index a = 0; a < terms; ++a) {
-        const Pack* row = &sums.derivatives[moment_at(a + 1, 0)];
-        gradient[a] = row[0][lane];
-        for (Index b = 0; b <= a; ++b) information(a, b) = information(b, a) = row[b + 1][lane];
-      }
+      sums.unpack(lane, 0, gradient, information);
       return fits[lane].advance(sums.loss[lane], gradient, information);
     });
   }

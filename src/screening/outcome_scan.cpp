@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "solvers/ordered_cholesky.hpp"
+
 namespace pansurv {
 
 OutcomeScan::OutcomeScan(std::vector<Subject> subjects, Index rows, Ties ties)
@@ -44,18 +46,24 @@ ScanPass OutcomeScan::pass_over(const RiskSweep& sweep) const {
   return {.sweep = &sweep, .efron = efron_, .shared = adjustments_};
 }
 
-void OutcomeScan::adjust_for(const Matrix<double>& adjustments) {
+ScanPass OutcomeScan::whole_pass(const ScanPanel& panel) const {
+  ScanPass pass = pass_over(everyone_);
+  pass.values = panel.values();
+  pass.own = panel.own();
+  pass.gaps = panel.has_gaps();
+  return pass;
+}
+
+void OutcomeScan::adjust_for(const Matrix<double>& adjustments, Vector<double> start) {
   adjustments_ = &adjustments;
   const Index shared = adjustments.cols();
-  LaneFit fit(Vector<double>::Zero(shared), std::vector<bool>(shared), {});
+  LaneFit fit(std::move(start), std::vector<bool>(shared), {});
   const ScanSums sums = LaneFit::minimise(pass_over(everyone_), {&fit, 1});
   null_coefficients_ = fit.coefficients();
   null_loss_ = fit.converged() ? fit.loss() : not_a_number;
   null_information_.resize(shared, shared);
-  for (Index a = 0; a < shared; ++a) {
-    for (Index b = 0; b <= a; ++b)
-      null_information_(a, b) = null_information_(b, a) = sums.derivatives[moment_at(a + 1, b + 1)][0];
-  }
+  Vector<double> gradient(shared);
+  sums.unpack(0, 0, gradient, null_information_);
   null_weights_.assign(stays_.size(), 1);
   if (shared > 0)
     as_array(null_weights_.data(), adjustments.rows()) = (adjustments * null_coefficients_).array().exp();
@@ -115,10 +123,7 @@ bool OutcomeScan::stays_near_null(const std::vector<LaneFit>& fits) const {
 
 OutcomeScan::Fits OutcomeScan::fit(const ScanPanel& panel) const {
   constexpr Index most_moments = Index{1} << 22;
-  ScanPass whole = pass_over(everyone_);
-  whole.values = panel.values();
-  whole.own = panel.own();
-  whole.gaps = panel.has_gaps();
+  const ScanPass whole = whole_pass(panel);
   const bool skips_zeros =
       panel.sparse() && 2 * (std::ssize(panel.carriers()) + events() + times_) < at_risk_ &&
       times_ * moments_of(adjustments_->cols()) < most_moments &&
@@ -194,6 +199,26 @@ Association OutcomeScan::conclude(const ScanPanel& panel, const Fits& fits, Inde
   found.p = association_p(found, std::span(candidate.terms).subspan(candidate.first_tested));
   if (std::isnan(found.p)) found.likelihood_ratio = not_a_number;
   return found;
+}
+
+std::vector<double> OutcomeScan::scores(const ScanPanel& panel) const {
+  const Index shared = adjustments_->cols();
+  const Index terms = shared + panel.own();
+  ScanPass pass = whole_pass(panel);
+  pass.weights = null_weights_.data();
+  pass.own_rows_only = true;
+  const ScanSums sums = scan_pass(pass, std::vector<Pack>(terms, Pack::Zero()));
+  Vector<double> gradient = Vector<double>::Zero(terms);
+  Matrix<double> information(terms, terms);
+  information.topLeftCorner(shared, shared) = null_information_;
+  std::vector<double> statistics;
+  for (Index lane = 0; lane < std::ssize(panel.candidates()); ++lane) {
+    sums.unpack(lane, shared, gradient, information);
+    const OrderedCholesky cholesky(information, std::vector<bool>(terms),
+                                   1e-9 * static_cast<double>(events()));
+    statistics.push_back(gradient.dot(cholesky.solve(gradient)));
+  }
+  return statistics;
 }
 
 std::vector<Association> OutcomeScan::test(const ScanPanel& panel, Index min_events) const {

@@ -15,9 +15,11 @@ class OutcomeScan {
 
   Index events() const { return std::ssize(cases_); }
   /// `adjustments` must outlive this.
-  void adjust_for(const Matrix<double>& adjustments);
+  void adjust_for(const Matrix<double>& adjustments, Vector<double> start);
   /// One result for each of the panel's candidates.
   std::vector<Association> test(const ScanPanel& panel, Index min_events) const;
+  /// Their score statistics. They have no gaps, and all their terms are tested.
+  std::vector<double> scores(const ScanPanel& panel) const;
 
  private:
   /// Someone is at risk from event time `join` up to but without `leave`, counting from the latest.
@@ -34,6 +36,7 @@ class OutcomeScan {
 
   RiskSweep sweep_of(const std::vector<int>& rows) const;
   ScanPass pass_over(const RiskSweep& sweep) const;
+  ScanPass whole_pass(const ScanPanel& panel) const;
   Matrix<double> null_moments(const RiskSweep& sweep) const;
   Fits fit(const ScanPanel& panel) const;
   Fits fit_from_null(ScanPass pass, const ScanPanel& panel) const;

@@ -57,11 +57,19 @@ void Regressor::describe() {
   const auto zeros = static_cast<double>(people_ - std::ssize(values_));
   if (zeros > 0) lowest_ = highest_ = 0;
   double sum = 0;
+  double lowest = lowest_;
+  double highest = highest_;
+#pragma omp simd reduction(+ : sum) reduction(min : lowest) reduction(max : highest)
+  for (std::size_t n = 0; n < values_.size(); ++n) {
+    const double value = values_[n];
+    sum += std::isnan(value) ? 0 : value;
+    lowest = value < lowest ? value : lowest;
+    highest = value > highest ? value : highest;
+  }
+  lowest_ = lowest;
+  highest_ = highest;
   visit([&](int person, double value) {
-    if (std::isnan(value)) return gaps_.push_back(person);
-    sum += value;
-    lowest_ = std::min(lowest_, value);
-    highest_ = std::max(highest_, value);
+    if (std::isnan(value)) gaps_.push_back(person);
   });
   if (!(highest_ > lowest_)) return;
   const auto observed = static_cast<double>(people_ - std::ssize(gaps_));
@@ -69,16 +77,16 @@ void Regressor::describe() {
 
   double second = 0;
   double third = 0;
-  bool whole = true;
-  bool two_valued = zeros == 0 || lowest_ == 0 || highest_ == 0;
-  visit([&](int, double value) {
-    if (std::isnan(value)) return;
-    const double offset = value - origin();
+  const double centre = origin();
+#pragma omp simd reduction(+ : second, third)
+  for (std::size_t n = 0; n < values_.size(); ++n) {
+    const double offset = std::isnan(values_[n]) ? 0 : values_[n] - centre;
     second += offset * offset;
     third += offset * offset * offset;
-    whole = whole && value == std::rint(value);
-    two_valued = two_valued && (value == lowest_ || value == highest_);
-  });
+  }
+  const bool whole = std::ranges::none_of(values_, [](double value) { return value > std::floor(value); });
+  const auto is_between = [&](double value) { return value > lowest_ && value < highest_; };
+  const bool two_valued = !(zeros > 0 && is_between(0)) && std::ranges::none_of(values_, is_between);
   deviation_ = std::sqrt(second / observed - (mean_ - origin()) * (mean_ - origin()));
   skew_ = third / second;
   spacing_ = two_valued ? range() : (whole ? 1 : 0);

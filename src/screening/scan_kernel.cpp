@@ -7,14 +7,24 @@ namespace {
 
 /// The 256th power of a short series: a third of the work of the general exponential, and good to 1e-12 for
 /// scores within 8 and 1e-7 within 40. Scores are centred, so that only a diverging fit goes further.
-[[gnu::always_inline]] inline Pack exponential(const Pack& scores) {
+template <class Packs>
+[[gnu::always_inline]] inline void exponentiate(Packs& scores) {
   constexpr double h = 1.0 / 256;
   constexpr double h3 = h * h * h;
-  const Pack x = scores.max(-200.0);
-  Pack power = x * (h3 * h3 / 720) + h3 * h * h / 120;
-  power = ((((power * x + h3 * h / 24) * x + h3 / 6) * x + h * h / 2) * x + h) * x + 1;
-  for (int doubling = 0; doubling < 8; ++doubling) power *= power;
-  return power;
+  Packs powers;
+  for (std::size_t n = 0; n < scores.size(); ++n) {
+    scores[n] = scores[n].max(-200.0);
+    powers[n].setConstant(h3 * h3 / 720);
+  }
+#pragma GCC unroll 6
+  for (const double factor : {h3 * h * h / 120, h3 * h / 24, h3 / 6, h * h / 2, h, 1.0}) {
+    for (std::size_t n = 0; n < scores.size(); ++n) powers[n] = powers[n] * scores[n] + factor;
+  }
+#pragma GCC unroll 8
+  for (int doubling = 0; doubling < 8; ++doubling) {
+    for (Pack& power : powers) power *= power;
+  }
+  for (std::size_t n = 0; n < scores.size(); ++n) scores[n] = powers[n];
 }
 
 constexpr int any_number = -1;
@@ -83,20 +93,45 @@ class ScanKernel {
   }
 
   template <int Sign>
-  void add(std::span<const int> people, Moments& sums) {
+  [[gnu::flatten]] void add(std::span<const int> people, Moments& sums) {
     if (people.empty()) return;
     std::conditional_t<fixed, Moments, Moments&> running = sums;
-    for (const int& person : people) {
-      const Index coming = (&person)[Grouped<int>::look_ahead];
-      __builtin_prefetch(pass_.values + coming * stride_);
-      if (shared() > 0) __builtin_prefetch(shared_values_ + coming * shared());
-      add_person<Sign>(person, running.data());
-    }
+    // An exponential is one long chain of operations, and only several side by side keep the processor busy.
+    constexpr std::size_t together = 4;
+    std::size_t done = 0;
+    for (; done + together <= people.size(); done += together)
+      add_some<Sign, together>(&people[done], running.data());
+    for (; done < people.size(); ++done) add_some<Sign, 1>(&people[done], running.data());
     if constexpr (fixed) sums = running;
   }
 
-  template <int Sign>
-  [[gnu::always_inline]] void add_person(Index person, Pack* sums) {
+  template <int Sign, std::size_t Count>
+  void add_some(const int* people, Pack* sums) {
+    std::array<Pack, Count> weights;
+    if (pass_.weights != nullptr) {
+      for (std::size_t n = 0; n < Count; ++n) weights[n].setConstant(pass_.weights[people[n]]);
+    } else {
+      for (Pack& score : weights) score.setZero();
+      for (Index a = 0; a < shared(); ++a) {
+        for (std::size_t n = 0; n < Count; ++n)
+          weights[n] += coefficients_[a] * shared_values_[people[n] * shared() + a];
+      }
+      for (Index a = 0; a < own(); ++a) {
+        for (std::size_t n = 0; n < Count; ++n)
+          weights[n] += coefficients_[shared() + a] * pass_.values[people[n] * stride_ + a];
+      }
+      exponentiate(weights);
+    }
+#pragma GCC unroll 4
+    for (std::size_t n = 0; n < Count; ++n) {
+      const Index coming = people[n + Grouped<int>::look_ahead];
+      __builtin_prefetch(pass_.values + coming * stride_);
+      if (shared() > 0) __builtin_prefetch(shared_values_ + coming * shared());
+      add_person(people[n], Sign * weights[n], sums);
+    }
+  }
+
+  void add_person(Index person, Pack weight, Pack* sums) {
     const double* z = shared_values_ + person * shared();
     const Pack* x = pass_.values + person * stride_;
     // Among many adjustments most are levels of categories, and zero.
@@ -109,23 +144,14 @@ class ScanKernel {
     }
     const auto term = [&](Index n) { return fixed ? n : present_terms_[n]; };
 
-    Pack weight;
-    if (pass_.weights != nullptr) {
-      weight.setConstant(pass_.weights[person]);
-    } else {
-      Pack score = Pack::Zero();
-      for (Index n = 0; n < count; ++n) score += coefficients_[term(n)] * z[term(n)];
-      for (Index a = 0; a < own(); ++a) score += coefficients_[shared() + a] * x[a];
-      weight = exponential(score);
-    }
     if (pass_.gaps) weight *= x[own()];
-    if constexpr (Sign < 0) weight = -weight;
 
     sums[0] += weight;
     for (Index n = 0; n < count; ++n) {
       const Pack weighted = weight * z[term(n)];
       Pack* row = sums + moment_at(term(n) + 1, 0);
       row[0] += weighted;
+      if (!fixed && pass_.own_rows_only) continue;
       for (Index b = 0; b <= n; ++b) row[term(b) + 1] += weighted * z[term(b)];
     }
     for (Index a = 0; a < own(); ++a) {
@@ -185,7 +211,7 @@ class ScanKernel {
       if (++factors_ % 8 == 0) logs_ += std::exchange(product_, Pack::Ones()).log();
     }
     const auto add_products = [&](const Moments& moments_of_some, const Pack& weight, auto factor_of) {
-      for (Index a = 1; a <= terms(); ++a) {
+      for (Index a = !fixed && pass_.own_rows_only ? shared() + 1 : 1; a <= terms(); ++a) {
         const Index row = moment_at(a, 0);
         const Pack factor = factor_of(row);
         totals_[row] += weight * moments_of_some[row];
@@ -214,6 +240,14 @@ class ScanKernel {
 };
 
 }  // namespace
+
+void ScanSums::unpack(Index lane, Index first, Vector<double>& gradient, Matrix<double>& information) const {
+  for (Index a = first; a < gradient.size(); ++a) {
+    const Pack* row = &derivatives[moment_at(a + 1, 0)];
+    gradient[a] = row[0][lane];
+    for (Index b = 0; b <= a; ++b) information(a, b) = information(b, a) = row[b + 1][lane];
+  }
+}
 
 ScanSums scan_pass(const ScanPass& pass, const std::vector<Pack>& coefficients) {
   switch (pass.own == 1 ? pass.shared->cols() : any_number) {

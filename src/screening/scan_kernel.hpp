@@ -33,6 +33,8 @@ struct ScanPass {
   bool gaps = false;
   /// [person] the exponentials of the scores, if they are known and the same in every lane.
   const double* weights = nullptr;
+  /// Whether only the own terms' rows of the derivatives are wanted.
+  bool own_rows_only = false;
 
   /// [time, moment] of the shared terms, at the coefficients `anchor`, over people whom the sweep leaves out
   /// because they have no event and their own terms are zero. Elsewhere they count to second order.
@@ -48,6 +50,9 @@ struct ScanSums {
   std::vector<Pack> derivatives;
   /// The number of events, and then each term's sum over them.
   std::vector<Pack> observed;
+
+  /// One lane's derivatives by the terms from `first` on, into arrays that have room for all.
+  void unpack(Index lane, Index first, Vector<double>& gradient, Matrix<double>& information) const;
 };
 
 ScanSums scan_pass(const ScanPass& pass, const std::vector<Pack>& coefficients);

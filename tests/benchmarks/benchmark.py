@@ -5,6 +5,7 @@ import sys
 import accuracy
 import against_peers
 import attributions
+import discovery
 import evaluation
 import import_speed
 import imputation
@@ -18,6 +19,7 @@ USUAL = (
     + accuracy.BENCHMARKS
     + omics_networks.BENCHMARKS
     + attributions.BENCHMARKS
+    + discovery.BENCHMARKS
     + evaluation.BENCHMARKS
     + import_speed.BENCHMARKS
     + regressions.BENCHMARKS
@@ -26,6 +28,7 @@ USUAL = (
 KNOWN = {
     benchmark.__name__: benchmark
     for benchmark in USUAL
+    + discovery.FULL_SIZE
     + evaluation.FULL_SIZE
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS

@@ -50,7 +50,7 @@ tasks <- list(
   forward = function(everyone) {
     people <- everyone[everyone$set == "train", ]
     p_beside <- function(chosen, offered) sapply(offered, function(f) p_of(fit(c(chosen, f), people), fit(chosen, people)))
-    waiting <- features[p_beside(c(), features) <= 0.05]
+    waiting <- features[p_beside(c(), features) <= 0.7]
     chosen <- c()
     while (length(waiting) > 0 && min(p <- p_beside(chosen, waiting)) <= 0.05) {
       chosen <- c(chosen, waiting[which.min(p)])

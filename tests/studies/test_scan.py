@@ -237,13 +237,15 @@ def test_bad_scans_get_one_error(tmp_path, keys, message):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_forward_selection_matches_r_and_feeds_a_joint_model(tmp_path, ranks):
-    frame = people(n=900, features=8, outcomes=2)
+    frame = people(n=900, features=20, outcomes=2)
+    # Causes blurred by other features, which can then enter to make up for that.
+    frame["x0"] += frame.x4 / 5 + frame.x5 / 8 - frame.x6 / 10 + frame.x7 / 12 - frame.x8 / 14
     study = study_of(tmp_path, frame) + (
-        "[split]\ncolumn = set\n[model.steps]\ntype = cox\nselect = forward\n"
+        "[split]\ncolumn = set\n[model.steps]\ntype = cox\nselect = forward\nscreen_p = 0.7\n"
         "[model.joint]\ntype = mtl_cox\nfeatures = steps:selected\n[model.few]\ntype = cox\nselect = screen\nmost_selected = 2\n"
     )
     output, _ = run_study(tmp_path, study, command="explain", ranks=ranks)
-    expected = oracle("forward", tmp_path, frame, " ".join(f"x{j}" for j in range(8)))
+    expected = oracle("forward", tmp_path, frame, " ".join(f"x{j}" for j in range(20)))
     chosen = table(output, "selected_features").query("selected == 'yes'")
     steps = chosen.query("model == 'steps'")
     assert steps[["outcome", "feature"]].values.tolist() == expected[["outcome", "feature"]].values.tolist()
@@ -256,9 +258,9 @@ def test_forward_selection_matches_r_and_feeds_a_joint_model(tmp_path, ranks):
     np.testing.assert_allclose(np.log(ratios.ratio), ratios.coefficient, atol=1e-6)
     assert set(read(output / "models" / "joint.h5", "features")) == set(expected.feature)
     for outcome, tests in table(output, "selected_features").query("model == 'few'").groupby("outcome"):
-        assert list(tests.nsmallest(2, "p").feature) == list(tests.query("selected == 'yes'").feature), (
-            outcome
-        )
+        assert list(tests.query("p <= 0.05").nsmallest(2, "p").feature) == list(
+            tests.query("selected == 'yes'").feature
+        ), outcome
 
 
 def test_selection_never_sees_the_people_who_judge_it(tmp_path):
