@@ -114,8 +114,11 @@ ModelSpec lasso_beside(const Workspace& workspace, const ModelSpec& spec, int lo
   std::erase_if(section.settings, [&](const Setting& setting) { return !keys.has(setting.key); });
   // Its design is dense, and a term far down the first gradient does not enter early.
   const Index offered = std::max(200, 3 * longest_list);
-  if (std::ssize(ModelInputs(workspace.study, workspace.cohort.outline(), spec).features()) > 2 * offered)
+  if (std::ssize(ModelInputs(workspace.study, workspace.cohort.outline(), spec).features()) > 2 * offered) {
     section.set({"screen", std::to_string(offered), section.place, section.base});
+    // Past its best point the path fits the rarest features to single events, at hundreds of passes a point.
+    section.set({"patience", "3", section.place, section.base});
+  }
   return model_from(std::move(section), "lasso_cox", {});
 }
 

@@ -64,7 +64,7 @@ void ScanSpec::check(const Study& study, const CohortOutline& outline) const {
   constexpr Index most_adjustments = 500;
   constexpr Index most_pairs = 100'000'000;
   const ModelInputs inputs(study, outline, as_model);
-  Coverage{study, outline, as_model};
+  [[maybe_unused]] const Coverage checked(study, outline, as_model);
   Index terms = 0;
   for (const Index j : adjustments_in(outline))
     terms += std::max<Index>(1, std::ssize(outline.columns[j].levels) - 1);

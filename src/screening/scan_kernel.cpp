@@ -135,7 +135,7 @@ class ScanKernel {
     const double* z = shared_values_ + person * shared();
     const Pack* x = pass_.values + person * stride_;
     // Among many adjustments most are levels of categories, and zero.
-    Index count = fixed ? Shared : 0;
+    Index count = std::max(Shared, 0);
     if constexpr (!fixed) {
       for (Index a = 0; a < shared(); ++a) {
         present_terms_[count] = a;
