@@ -40,3 +40,4 @@ dependencies:
   - r-cmprsk
   - r-glmnet
   - r-sandwich
+  - r-hdf5r

@@ -14,8 +14,8 @@ if [[ ${1:-} == --tests ]]; then
   tests=ON
   packages+=(libgtest-dev libgmock-dev librapidcheck-dev)
   python_with "${test_modules[@]}" >/dev/null || install_packages "${test_modules[@]/#/python3-}"
-  Rscript -e 'library(survival); library(cmprsk); library(glmnet); library(sandwich)' >/dev/null 2>&1 ||
-    install_packages r-cran-survival r-cran-cmprsk r-cran-glmnet r-cran-sandwich
+  Rscript -e 'library(survival); library(cmprsk); library(glmnet); library(sandwich); library(hdf5r)' >/dev/null 2>&1 ||
+    install_packages r-cran-survival r-cran-cmprsk r-cran-glmnet r-cran-sandwich r-cran-hdf5r
 fi
 
 # CMake is the judge of what is there, so that libraries from modules or conda count as well as Debian's.

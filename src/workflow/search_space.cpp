@@ -116,15 +116,17 @@ SearchSpace::SearchSpace(const Section& section, const ModelSpec& model, std::ui
       continue;
     }
     const std::string where = section.where(setting.key);
-    const std::set<std::string> fixed{"type",        "outcomes",   "where",    "missing",
-                                      "min_cases",   "replicates", "refits",   "requires",
-                                      "train_where", "steps",      "stacking", "cross_folds"};
+    const std::set<std::string> fixed{
+        "type",          "outcomes", "where",       "missing", "min_cases", "replicates",
+        "refits",        "requires", "train_where", "steps",   "stacking",  "cross_folds",
+        "train_without", "like",     "versus",      "latent",  "views",     "scores"};
     const bool complete_cases = model.options().missing == ModelOptions::Missing::drop;
     const bool of_features =
         setting.key == "features" || setting.key == "columns" || setting.key == "exclude";
     if (fixed.contains(setting.key) || (of_features && complete_cases)) {
       bad_input(
-          "{}: trials must be judged on the same people and outcomes, so this key cannot be searched; "
+          "{}: trials must be judged on the same people and outcomes and give the same outputs, so this key "
+          "cannot be searched; "
           "write a model for each value",
           where);
     }

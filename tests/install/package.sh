@@ -29,4 +29,9 @@ for prefix in installed archive debian/usr; do
     --output="results/$prefix" >/dev/null
   $prefix/bin/pansurv-report "results/$prefix"
 done
+for study in ukb-mdrmf move mtl-cox gbdt-shap cardiomicscore; do
+  mpirun -n 2 debian/usr/bin/pansurv run debian/usr/share/pansurv/input/$study.ini --output=results/$study >/dev/null
+  debian/usr/bin/pansurv-report results/$study
+done
+echo "The Debian package ran the five papers' studies and wrote their reports."
 echo "The clone, the installation, the archive and the Debian package each ran a study and wrote its report."

@@ -95,6 +95,7 @@ def test_a_view_is_the_encoding_of_someone_who_lacks_the_other_groups(tmp_path, 
     ("keys", "message"),
     [
         ("like = n", "no earlier model is called 'n'"),
+        ("[model.v]\ntype = vae\n[search.v]\nlatent = 2 | 3", "cannot be searched"),
         ("versus = n", "no model called 'n'"),
         ("train_without = d", "no feature group is called 'd'"),
         ("features = s\n[columns.s]\ncolumns = z", "no feature is in [columns.s]"),
@@ -106,3 +107,17 @@ def test_bad_names_are_refused_by_check(tmp_path, keys, message):
         tmp_path, study(tmp_path) + f"[model.m]\ntype = cox\n{keys}\n", command="check", status=2
     )
     assert message in done.stderr
+
+
+def test_predict_applies_views_and_sets_without_the_groups_that_only_chose_the_training_people(tmp_path):
+    frame = people()
+    frame.loc[::2, ["x4", "x5"]] = np.nan
+    text = study(tmp_path, frame) + "[columns.s]\ncolumns = x0\n"
+    text += "[model.v]\ntype = vae\nfeatures = all b\nhidden = 8\nlatent = 2\nepochs = 2\nviews = b\n"
+    output, _ = run_study(
+        tmp_path, text + "[model.m]\ntype = cox\nfeatures = s v:b\ntrain_without = c\nversus = m\n"
+    )
+    frame[frame.set == "test"][["id", "x0", "x1", "x2", "x3"]].to_csv(tmp_path / "new.csv", index=False)
+    text = "[participants]\nfile = new.csv\n[predict]\nmodels = results\n"
+    new, _ = run_study(tmp_path, text, command="predict", output="new")
+    assert_allclose(*(read(folder / "predictions" / "m.h5", "score") for folder in (new, output)), atol=1e-6)

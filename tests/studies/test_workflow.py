@@ -1,14 +1,9 @@
 """Steps and their reuse, splits, searches, replicates, refits and errors."""
 
-import os
-import re
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import MPI_ENVIRONMENT, PROGRAM, ROOT
+from conftest import ROOT
 from numpy.testing import assert_allclose
 from studies import people, read, run_study, study_of, table
 
@@ -255,16 +250,3 @@ def test_the_nafld_example_prints_c_with_intervals(tmp_path, pansurv, public_dat
         c = read(tmp_path / "evaluation.h5", f"{model}/c_index")[death]
         low, high = read(tmp_path / "evaluation.h5", f"{model}/c_index_interval")[death]
         assert 0.75 < low < c < high < 0.9 and f"{c:.3f}" in done.stdout
-
-
-def test_the_tutorials_commands_run(tmp_path):
-    (tmp_path / "build").mkdir()
-    (tmp_path / "build" / "pansurv").symlink_to(PROGRAM)
-    (tmp_path / "input").mkdir()
-    shutil.copy(ROOT / "input" / "nafld.ini", tmp_path / "input")
-    commands = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "nafld.md").read_text(), re.DOTALL))
-    subprocess.run(
-        ["bash", "-ec", commands], cwd=tmp_path, env=os.environ | MPI_ENVIRONMENT, check=True, timeout=300
-    )
-    evaluation = tmp_path / "input" / "nafld-results" / "evaluation.h5"
-    assert 0.5 < read(evaluation, "cox/c_index")[list(read(evaluation, "cox/outcomes")).index("death")] < 0.6

@@ -1,0 +1,95 @@
+"""The manual's commands and examples, taken from its pages."""
+
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from manual import PAGES, PAPERS, blocks, checkout, execute, mock_biobank
+from studies import read, run_study, table
+
+
+def test_the_readmes_study_and_commands(tmp_path):
+    random = np.random.default_rng(1)
+    people = pd.DataFrame(random.normal(size=(400, 3)), columns=["bmi", "prot_1", "prot_2"]).rename_axis("id")
+    people = people.assign(visit_date="2010-01-01", last_contact="2020-01-01", died=0, age=50, sex="F")
+    people.to_csv(tmp_path / "people.csv")
+    cases = people[people.prot_1 > 0.5]
+    cases.assign(disease="gout", date="2015-01-01")[["disease", "date"]].to_csv(tmp_path / "diagnoses.csv")
+    (tmp_path / "study.ini").write_text(blocks("README.md", "ini")[0])
+    # The first block installs and builds, which tests/install/package.sh does.
+    commands = [block for block in blocks("README.md", "sh") if "study.ini" in block]
+    execute(checkout(tmp_path), "bash", "-ec", "".join(commands))
+    assert table(tmp_path / "results", "c_index").c_index.max() > 0.8
+
+
+def test_the_tutorial_and_reading_its_results_in_python_and_r(tmp_path):
+    first, *later = blocks("docs/nafld.md", "sh")
+    execute(checkout(tmp_path), "bash", "-ec", first)
+    results = tmp_path / "input" / "nafld-results"
+    ratio = (
+        table(results, "hazard_ratios").query("model == 'cox' and outcome == 'death' and term == 'age'").ratio
+    )
+    for command, language in (([sys.executable, "-c"], "python"), (["Rscript", "-e"], "r")):
+        (example,) = blocks("docs/results.md", language)
+        found, c = map(float, execute(tmp_path, *command, example.replace("\n\n", "\n")).split())
+        assert found == pytest.approx(float(ratio.iloc[0]), rel=1e-3) and 0.75 < c < 0.9
+    execute(tmp_path, "bash", "-ec", "".join(later))
+    evaluation = results / "evaluation.h5"
+    assert 0.5 < read(evaluation, "cox/c_index")[list(read(evaluation, "cox/outcomes")).index("death")] < 0.6
+
+
+def test_the_uk_biobank_guides_commands(tmp_path):
+    execute(checkout(tmp_path), "bash", "-ec", "".join(blocks("docs/uk-biobank.md", "sh")))
+    assert len(table(tmp_path / "example" / "raw" / "results", "outcomes")) == 41
+
+
+def test_the_simulated_example(tmp_path):
+    output, _ = run_study(tmp_path, blocks("docs/simulation.md", "ini")[0], command="simulate")
+    stroke = table(output, "outcomes").iloc[0]
+    assert stroke.incident / stroke.at_risk == pytest.approx(0.03, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def biobank(tmp_path_factory, public_data):
+    return mock_biobank(tmp_path_factory.mktemp("biobank"), public_data)
+
+
+def test_the_uk_biobank_guides_study_imports(biobank):
+    output, _ = run_study(biobank, "".join(blocks("docs/uk-biobank.md", "ini")), command="import")
+    assert {"baseline", "olink", "scores"} <= set(read(output / "cohort.h5", "groups"))
+
+
+@pytest.mark.parametrize("paper", PAPERS)
+def test_a_papers_study_needs_only_its_input_part_changed(biobank, paper):
+    analysis = (ROOT / "input" / f"{paper}.ini").read_text().split("# ---- Analysis")[1]
+    (real,) = blocks(f"docs/papers/{paper}.md", "ini")
+    assert "the study is valid" in run_study(biobank, real + analysis, command="check")[1].stdout
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page.relative_to(ROOT) for page in PAGES if blocks(page, "ini") and page.stem not in PAPERS],
+    ids=str,
+)
+def test_every_key_of_an_example_is_valid(tmp_path, page):
+    """All keys are read before any file is, so the first complaint must be of a cohort that is absent."""
+    for example in blocks(page, "ini"):
+        text = example
+        for name in set(re.findall(r"^reference = (\w+)\s|\[search\.(\w+)\]", example, re.MULTILINE)):
+            text += "" if f"[model.{''.join(name)}]" in text else f"\n[model.{''.join(name)}]\ntype = cox\n"
+        _, done = run_study(tmp_path, text, "--cohort=absent.h5", command="check", status=2)
+        assert "absent.h5" in done.stderr or "predict.models" in done.stderr, example
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)(?:#([^)]*))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+        ], anchor
