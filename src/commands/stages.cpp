@@ -76,9 +76,9 @@ void in_output_folder(const Communicator& world, const Study& study, const std::
   stop_after(study.wall_seconds);
   std::optional<FolderLock> lock;
   world.on_root([&] {
- lock.emplace(output);
- study.sharing.apply_to(output / "tables");
- });
+    lock.emplace(output);
+    study.sharing.apply_to(output / "tables");
+  });
   work();
   report_time(world, output / "tables" / "timings.csv");
   say(world, "results: {}", output.string());

@@ -1,5 +1,6 @@
-// Eigen starts its vector loops at the first aligned element, so the rounding of a sum over a std::vector would
-// depend on where the heap had room for it. With every array on a cache line, results repeat to the bit.
+// Eigen starts its vector loops at the first aligned element, so the rounding of a sum over a std::vector
+// would depend on where the heap had room for it. With every array on a cache line, results repeat to the
+// bit.
 
 #include <cstdlib>
 #include <new>

@@ -78,15 +78,15 @@ Archive ImportLog::archive() const {
     log.put("unmapped_codes/records", members_of(unmapped_codes, &UnmappedCode::records));
   }
   if (!scores.empty()) {
-  log.put("polygenic_scores/score", members_of(scores, &Score::name));
-  log.put("polygenic_scores/variants", members_of(scores, &Score::variants));
-  log.put("polygenic_scores/matched", members_of(scores, &Score::matched));
-  log.put("polygenic_scores/share_of_weight", members_of(scores, &Score::share_of_weight));
-  log.put("polygenic_variants/score", members_of(lost_variants, &LostVariant::score));
-  log.put("polygenic_variants/variant", members_of(lost_variants, &LostVariant::variant));
-  log.put("polygenic_variants/effect_allele", members_of(lost_variants, &LostVariant::effect_allele));
-  log.put("polygenic_variants/share_of_weight", members_of(lost_variants, &LostVariant::share_of_weight));
-  log.put("polygenic_variants/reason", members_of(lost_variants, &LostVariant::reason));
+    log.put("polygenic_scores/score", members_of(scores, &Score::name));
+    log.put("polygenic_scores/variants", members_of(scores, &Score::variants));
+    log.put("polygenic_scores/matched", members_of(scores, &Score::matched));
+    log.put("polygenic_scores/share_of_weight", members_of(scores, &Score::share_of_weight));
+    log.put("polygenic_variants/score", members_of(lost_variants, &LostVariant::score));
+    log.put("polygenic_variants/variant", members_of(lost_variants, &LostVariant::variant));
+    log.put("polygenic_variants/effect_allele", members_of(lost_variants, &LostVariant::effect_allele));
+    log.put("polygenic_variants/share_of_weight", members_of(lost_variants, &LostVariant::share_of_weight));
+    log.put("polygenic_variants/reason", members_of(lost_variants, &LostVariant::reason));
   }
   Archive placed;
   placed.insert("import", std::move(log));

@@ -155,7 +155,8 @@ class PolygenicScorer {
     say(state_.comm, "{}", summary);
     state_.log.scores.push_back({file.name, std::ssize(file.variants), found, by_weight});
     for (const auto& [variant, reason] : unmatched)
-      state_.log.lost_variants.push_back({file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
+      state_.log.lost_variants.push_back(
+          {file.name, label(*variant), variant->effect_allele, variant->size() / size, reason});
     return by_set;
   }
 

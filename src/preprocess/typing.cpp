@@ -159,8 +159,10 @@ ColumnType type_column(const PreprocessOptions& options, const Column& column, M
       people - static_cast<double>(std::erase_if(values, [](double v) { return std::isnan(v); }));
   std::erase(values, not_applicable);
   if (known / people < options.min_observed)
-    return dropped(fmt::format("known for under {:g}% of the training participants", 100 * options.min_observed));
-  if (const Index fewest = options.min_people.value_or(phesant ? phesant_people : 0); std::ssize(values) < fewest)
+    return dropped(
+        fmt::format("known for under {:g}% of the training participants", 100 * options.min_observed));
+  if (const Index fewest = options.min_people.value_or(phesant ? phesant_people : 0);
+      std::ssize(values) < fewest)
     return dropped(fmt::format("fewer than {} training participants have it", fewest));
 
   const bool is_number = measure.kind == Kind::continuous || measure.kind == Kind::integer;

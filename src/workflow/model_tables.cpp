@@ -82,8 +82,8 @@ std::vector<bool> terms_of_few_people(const Hdf5File& file, Index people, const 
   return rare;
 }
 
-void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split, const Sharing& sharing,
-                       SummaryTable& table) {
+void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split,
+                       const Sharing& sharing, SummaryTable& table) {
   constexpr double z_95 = 1.959963984540054;
   const auto outcomes = file.read<std::string>("outcomes");
   const auto terms = file.read<std::string>("features");
@@ -126,13 +126,14 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
                      std::exp(wald ? estimate - z_95 * error : resampled[2 * cell]),
                      std::exp(wald ? estimate + z_95 * error : resampled[2 * cell + 1]),
                      std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), sharing.count(events[k]),
- sharing.hides(at_risk[k]) ? not_a_number : sharing.person_years(person_years[k]),
- sharing.share(imputed[term], people), note, measure});
+                     sharing.hides(at_risk[k]) ? not_a_number : sharing.person_years(person_years[k]),
+                     sharing.share(imputed[term], people), note, measure});
     }
   }
 }
 
-void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, const Sharing& sharing, SummaryTable& table) {
+void add_schoenfeld_tests(const Hdf5File& file, const std::string& model, const Sharing& sharing,
+                          SummaryTable& table) {
   const auto outcomes = file.read<std::string>("outcomes");
   const auto terms = file.read<std::string>("features");
   const auto events = file.read<Index>("training/events");
@@ -155,7 +156,8 @@ void add_trials(const Hdf5File& file, const std::string& model, const Sharing& s
   for (std::size_t row = 0; row < search.get<Index>("trial").size(); ++row) {
     table.add_row({model, search.get<Index>("trial")[row], search.get<Index>("fold")[row],
                    search.get<Index>("round")[row], search.get<double>("budget")[row],
-                   search.get<std::string>("settings")[row], sharing.digits(search.get<double>("c_index")[row]),
+                   search.get<std::string>("settings")[row],
+                   sharing.digits(search.get<double>("c_index")[row]),
                    search.get<std::string>("status")[row]});
   }
 }
@@ -189,9 +191,11 @@ void write_model_tables(const Workspace& workspace) {
       const Index training = file.read<Index>("training/participants").at(0);
       const Index validation = file.read<Index>("training/validation_participants").at(0);
       models.add_row({spec.name(), spec.options().type, file.shape("features").at(0),
-                      file.shape("outcomes").at(0), sharing.count(training), sharing.count(validation), sharing.count(offered - training - validation)});
+                      file.shape("outcomes").at(0), sharing.count(training), sharing.count(validation),
+                      sharing.count(offered - training - validation)});
       if (!spec.model().traits().own_outputs) add_notes(workspace, file, spec.name(), notes);
-      if (spec.model().traits().hazard_ratios) add_hazard_ratios(file, spec.name(), clustered, sharing, ratios);
+      if (spec.model().traits().hazard_ratios)
+        add_hazard_ratios(file, spec.name(), clustered, sharing, ratios);
       if (file.has("schoenfeld")) add_schoenfeld_tests(file, spec.name(), sharing, proportional);
       if (file.has("search")) add_trials(file, spec.name(), sharing, trials);
       if (file.has("refits")) add_selection(file, spec.name(), selection);

@@ -26,7 +26,8 @@ class Band {
 };
 
 Index events_by(const std::vector<Subject>& subjects, Tick time) {
-  return std::ranges::count_if(subjects, [&](const Subject& s) { return s.ending == Ending::event && s.exit <= time; });
+  return std::ranges::count_if(subjects,
+                               [&](const Subject& s) { return s.ending == Ending::event && s.exit <= time; });
 }
 
 }  // namespace
@@ -92,7 +93,8 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
   for (const std::vector<Subject>& group : groups) {
     events.push_back(count_events(group));
     std::vector<Subject> cases;
-    std::ranges::copy_if(group, std::back_inserter(cases), [](const Subject& s) { return s.ending == Ending::event; });
+    std::ranges::copy_if(group, std::back_inserter(cases),
+                         [](const Subject& s) { return s.ending == Ending::event; });
     for (const Tick time : times) events_so_far.push_back(events_by(cases, time));
     for (const IncidencePoint& point : incidence_curve(group, times)) {
       at_risk.push_back(point.at_risk);

@@ -28,7 +28,8 @@ Index SharedMeasure::whole(Index k) const {
 bool SharedMeasure::withheld(Index k) const {
   if (!sharing_.on()) return false;
   return sharing_.hides(exact_.events(k)) || sharing_.hides(exact_.people(k) - exact_.events(k)) ||
-         (proportion_ && !std::isnan(exact_.value(k)) && std::isnan(sharing_.share(exact_.value(k), whole(k))));
+         (proportion_ && !std::isnan(exact_.value(k)) &&
+          std::isnan(sharing_.share(exact_.value(k), whole(k))));
 }
 
 double SharedMeasure::shown(Index k, double value) const {

@@ -27,8 +27,9 @@ void add_basis_risks(const Workspace& workspace, const std::string& model, Summa
     const std::size_t band = cell % bands.size(), k = cell / bands.size() / horizons.size();
     const double horizon = horizons[cell / bands.size() % horizons.size()];
     const auto shown = [&](double risk) { return sharing.estimate(risk, people[cell]); };
-    by_outcome.add_row({model, names[k], horizon, bands[band], sharing.count(people[cell]), shown(risks[cell]), shown(cuts[3 * cell]),
-                        shown(cuts[3 * cell + 1]), shown(cuts[3 * cell + 2])});
+    by_outcome.add_row({model, names[k], horizon, bands[band], sharing.count(people[cell]),
+                        shown(risks[cell]), shown(cuts[3 * cell]), shown(cuts[3 * cell + 1]),
+                        shown(cuts[3 * cell + 2])});
     if (sharing.hides(people[cell])) continue;
     const std::string& category = workspace.cohort.outcomes()[outcomes[k]].category;
     auto& [count, sum] = totals[{category.empty() ? "none" : category, horizon, band}];
