@@ -31,7 +31,7 @@ def strongest(ratios: pd.DataFrame) -> pd.DataFrame:
 def blocks(results: Results) -> Iterator[Block]:
     ratios = known(results.table("hazard_ratios"), "ratio")
     if not ratios.empty:
-        with_intervals = results.preferred(known(ratios, "lower").model.unique(), 2)
+        with_intervals = results.preferred(set(known(ratios, "lower").model) - set(results.steps), 2)
         for model in with_intervals or results.preferred(ratios.model.unique(), 2):
             rows = where(ratios, model=model)
             title = f"{rows.measure.iloc[0].capitalize()} ratios of {model}"

@@ -57,7 +57,9 @@ def blocks(results: Results) -> Iterator[Block]:
     rates = known(results.table("event_rates"), "share")
     rates = where(rates, model=results.preferred(rates.get("model", []), 5))
     caption = "The share of test participants who had the event, in each band of the score."
-    caption += " Bands with few events are pooled." if on else ""
+    caption += (
+        " Bands with few events are pooled, and rounded counts make the rates move in steps." if on else ""
+    )
     yield from chart(
         results, rates, event_rates, "event-rates", "Event rates by percentile of the score", caption
     )
@@ -132,7 +134,7 @@ def event_rates(results: Results, rows: pd.DataFrame, outcomes: list[str]) -> Fi
         for model, colour in shown.items():
             own = where(rows, outcome=outcome, model=model)
             middles = own.percentile - np.diff(own.percentile, prepend=0) / 2
-            ax.plot(middles, own.share, "o", color=colour, markersize=3, alpha=0.8)
+            ax.plot(middles, own.share, "o-", color=colour, markersize=3, linewidth=0.8, alpha=0.8)
         plots.percent(ax.yaxis)
         ax.grid(axis="y")
     plots.legend(figure, shown)
