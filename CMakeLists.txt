@@ -11,6 +11,8 @@ endif()
 # One translation unit for each folder, so that Eigen's templates are compiled once for it.
 option(CMAKE_UNITY_BUILD "Turn this off to rebuild single files while developing" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# The libraries need only each other's headers, so make may compile them side by side.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -118,15 +118,18 @@ class Results:
 
     @cached_property
     def ranked(self) -> list[str]:
-        """By median C, with models on another time scale, or of few of the outcomes, behind the rest."""
+        """By their lead in C on the outcomes that they share. Those on another time scale, or of few outcomes, come last."""
         if self.c_index.empty:
             return []
         models = self.c_index.groupby("model", sort=False)
         sizes, scales = models.size(), models.scale.first()
+        rivals = self.c_index.groupby(["scale", "outcome"]).c_index
+        lead = (self.c_index.c_index - rivals.transform("mean")).where(rivals.transform("size") > 1)
         order = pd.DataFrame(
             {
                 "broad": sizes > sizes.max() / 2,
                 "usual": scales == scales.mode()[0],
+                "lead": lead.groupby(self.c_index.model, sort=False).mean(),
                 "c": models.c_index.median(),
             }
         )

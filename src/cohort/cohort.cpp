@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "core/text.hpp"
 #include "core/timing.hpp"
@@ -221,8 +220,7 @@ void Cohort::read_columns(std::span<const Index> rows, std::span<const Index> co
 
 std::vector<double> Cohort::whole_column(const Communicator& comm, Index column) const {
   const Range mine = comm.share(people());
-  Rows rows(mine.size());
-  std::iota(rows.begin(), rows.end(), mine.begin);
+  Rows rows = places_in(mine);
   std::vector<double> values(rows.size());
   comm.agree([&] { read_columns(rows, {&column, 1}, values.data()); });
   return comm.gather_all(values);

@@ -1,7 +1,6 @@
 #include "cohort/population.hpp"
 
 #include <cmath>
-#include <numeric>
 
 namespace pansurv {
 namespace {
@@ -38,8 +37,7 @@ Population::Population(const SimulationOptions& options, std::uint64_t seed)
 }
 
 std::vector<Index> Population::choose_causes(Random& random, Range columns) const {
-  std::vector<Index> causes(columns.size());
-  std::iota(causes.begin(), causes.end(), columns.begin);
+  std::vector<Index> causes = places_in(columns);
   random.shuffle(causes);
   causes.resize(std::min<std::size_t>(causes.size(), options_.causal));
   return causes;
@@ -86,8 +84,7 @@ void Population::plant_lines(Random& random, const Panel& panel, const PanelLaw&
     }
     return;
   }
-  std::vector<Index> causes(panel.columns.size());
-  std::iota(causes.begin(), causes.end(), panel.columns.begin);
+  std::vector<Index> causes = places_in(panel.columns);
   if (panel.kind != Panel::Kind::polygenic) {
     // Only the commoner diagnoses are causes: no cohort could show the effects of the others.
     Range candidates = panel.columns;

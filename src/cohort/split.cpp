@@ -46,15 +46,13 @@ struct Categories {
 
 Rows my_rows(const Communicator& comm, const Cohort& cohort) {
   const Range mine = comm.share(cohort.people());
-  Rows rows(mine.size());
-  std::iota(rows.begin(), rows.end(), mine.begin);
+  Rows rows = places_in(mine);
   return rows;
 }
 
 /// For everyone, the place of their rarest incident outcome when outcomes are listed from rare to common.
 std::vector<int> rarest_events(const Communicator& comm, const Cohort& cohort) {
-  std::vector<Index> outcomes(cohort.outcomes().size());
-  std::iota(outcomes.begin(), outcomes.end(), 0);
+  std::vector<Index> outcomes = places_in({0, std::ssize(cohort.outcomes())});
   std::vector<int> rarest;
   comm.agree([&] {
     const auto events = cohort.file().read<Index>("outcomes/events");

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <limits>
+#include <numeric>
+#include <vector>
 
 namespace pansurv {
 
@@ -21,6 +23,12 @@ struct Range {
   Index end = 0;
   constexpr Index size() const { return end - begin; }
 };
+
+inline std::vector<Index> places_in(Range range) {
+  std::vector<Index> places(range.size());
+  std::iota(places.begin(), places.end(), range.begin);
+  return places;
+}
 
 /// Part `part` of 0..n cut into `parts` consecutive ranges whose sizes differ by at most one.
 constexpr Range even_share(Index n, Index part, Index parts) {

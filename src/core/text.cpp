@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace pansurv {
 namespace {
@@ -61,10 +62,16 @@ bool matches_pattern(std::string_view pattern, std::string_view name) {
 
 std::string suggest_nearest(std::string_view name, const std::vector<std::string>& known) {
   if (known.empty()) return "there are none to choose from";
+  const std::string typed = lower_case(name);
   const auto distance = [&](const std::string& other) {
-    return edit_distance(lower_case(name), lower_case(other));
+    const std::string candidate = lower_case(other);
+    const std::size_t edits = edit_distance(typed, candidate);
+    const bool shortened = typed.size() >= 3 && candidate.starts_with(typed);
+    return std::tuple(other.empty(), edits > 2 && !shortened, edits);
   };
-  return fmt::format("did you mean '{}'?", *std::ranges::min_element(known, {}, distance));
+  return fmt::format(
+      "did you mean '{}'?{}", *std::ranges::min_element(known, {}, distance),
+      typed.find(',') != std::string::npos ? " A list is separated by spaces, not commas." : "");
 }
 
 std::string describe_seconds(double seconds) {

@@ -177,8 +177,7 @@ void add_outcomes(const Cohort& cohort, const Rows& everyone, const std::vector<
 Archive baseline_characteristics(const Workspace& workspace, const DescriptionPlan& plan) {
   const Communicator& world = workspace.world;
   const Cohort& cohort = workspace.cohort;
-  Rows everyone(cohort.people());
-  std::iota(everyone.begin(), everyone.end(), 0);
+  Rows everyone = places_in({0, cohort.people()});
   BaselineTable table(divisions_of(workspace, plan, everyone));
   world.agree([&] {
     // Medians and ranks need everyone, so the ranks share out columns and not people.

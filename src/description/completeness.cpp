@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "description/findings.hpp"
 #include "preprocess/encoder.hpp"
@@ -13,8 +12,7 @@ Archive completeness_of(const Workspace& workspace, const DescriptionPlan& plan)
   std::vector<Index> observed(columns);
   std::vector<Index> people(steps);
   const Range mine = workspace.world.share(cohort.people());
-  Rows rows(mine.size());
-  std::iota(rows.begin(), rows.end(), mine.begin);
+  Rows rows = places_in(mine);
   workspace.world.agree([&] {
     read_in_blocks(cohort, rows, plan.completeness, [&](Range, const Matrix<double>& raw) {
       for (Index i = 0; i < raw.rows(); ++i) {

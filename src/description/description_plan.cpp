@@ -1,7 +1,6 @@
 #include "description/description_plan.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/text.hpp"
 #include "models/model.hpp"
@@ -88,8 +87,7 @@ DescriptionPlan::DescriptionPlan(const Study& study, const CohortOutline& outlin
 std::vector<Index> DescriptionPlan::outcomes_in(const Cohort& cohort) const {
   if (!listed_outcomes_.empty()) return listed_outcomes_;
   const auto events = cohort.file().read<Index>("outcomes/events");
-  std::vector<Index> outcomes(events.size());
-  std::iota(outcomes.begin(), outcomes.end(), 0);
+  std::vector<Index> outcomes = places_in({0, std::ssize(events)});
   std::ranges::stable_sort(outcomes, std::greater(), [&](Index k) { return events[k]; });
   outcomes.resize(std::min(std::ssize(outcomes), default_described_outcomes));
   std::ranges::sort(outcomes);

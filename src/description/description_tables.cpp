@@ -23,7 +23,8 @@ double shared_proportion(const Sharing& sharing, Index part, Index whole) {
 
 RowCells baseline_cells(const Sharing& sharing, StoredRow r) {
   const Index people = r.count("people");
-  const bool counted = !r.text("level").empty();
+  // Which levels a handful of people have, and which none, is their profile.
+  const bool counted = !r.text("level").empty() && !sharing.hides(people);
   RowCells cells{r.text("by"),
                  r.text("group"),
                  r.text("variable"),
@@ -31,13 +32,17 @@ RowCells baseline_cells(const Sharing& sharing, StoredRow r) {
                  sharing.count(people),
                  counted ? sharing.count(r.count("count")) : "",
                  counted ? shared_proportion(sharing, r.count("count"), people) : not_a_number};
+  // Five statistics of few more people give their values back, so each quarter must be large enough.
   for (const char* name : {"median", "lower_quartile", "upper_quartile", "mean", "deviation"})
-    cells.emplace_back(sharing.estimate(r.number(name), people));
+    cells.emplace_back(sharing.estimate(r.number(name), divide_up(people, 4)));
   // A test would give its smallest cell back.
   const Index smallest = r.count("smallest_cell");
   cells.insert(cells.end(),
                {r.text("test"), sharing.estimate(r.number("statistic"), smallest),
-                sharing.estimate(r.number("p"), smallest), sharing.hides(smallest) ? sharing.reason() : ""});
+                sharing.estimate(r.number("p"), smallest),
+                sharing.hides(smallest) || (r.text("level").empty() && sharing.hides(divide_up(people, 4)))
+                    ? sharing.reason()
+                    : ""});
   return cells;
 }
 

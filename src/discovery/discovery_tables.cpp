@@ -66,8 +66,10 @@ void add_learning_curve(const Sharing& sharing, const std::string& model, const 
   }
 }
 
-void add_stability(const Sharing& sharing, const std::string& model, const Archive& stored,
+void add_stability(const Workspace& workspace, const std::string& model, const Archive& stored,
                    OptionalTable& indices, OptionalTable& frequencies) {
+  const Sharing& sharing = workspace.study.sharing;
+  const auto events = Hdf5File::open(workspace.model_path(model)).read<Index>("training/events");
   indices.ask_for();
   frequencies.ask_for();
   const auto& outcomes = stored.get<std::string>("outcomes");
@@ -76,6 +78,7 @@ void add_stability(const Sharing& sharing, const std::string& model, const Archi
   const auto mean_size = found.matrix<Matrix<double>>("mean_size");
   const auto frequency = found.matrix<Matrix<double>>("frequency");
   for (Index k = 0; k < index.cols(); ++k) {
+    if (sharing.hides(events.at(k))) continue;
     for (Index m = 0; m < index.rows(); ++m) {
       const Index size = found.get<Index>("size")[m];
       indices.add_row({model, outcomes[k], found.get<std::string>("method")[m],
@@ -105,8 +108,7 @@ void write_discovery_tables(const Workspace& workspace, const std::vector<std::s
     const Archive stored = Hdf5File::open(discovery_path(workspace, model)).read_archive();
     if (stored.has("learning_curve/share"))
       add_learning_curve(workspace.study.sharing, model, stored, curves);
-    if (stored.has("stability/index"))
-      add_stability(workspace.study.sharing, model, stored, indices, frequencies);
+    if (stored.has("stability/index")) add_stability(workspace, model, stored, indices, frequencies);
   }
   for (const OptionalTable* table : {&selection, &curves, &indices, &frequencies}) table->publish_or_remove();
 }

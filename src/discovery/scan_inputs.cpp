@@ -17,12 +17,6 @@ FitFeatures agreed_features(const Workspace& workspace, const ModelSpec& spec) {
   return std::move(features.value());
 }
 
-std::vector<Index> numbers_in(Range range) {
-  std::vector<Index> numbers(range.size());
-  std::iota(numbers.begin(), numbers.end(), range.begin);
-  return numbers;
-}
-
 }  // namespace
 
 ScanInputs::ScanInputs(const Workspace& workspace, const ScanSpec& spec)
@@ -31,7 +25,7 @@ ScanInputs::ScanInputs(const Workspace& workspace, const ScanSpec& spec)
       fit_features_(agreed_features(workspace, spec.as_model)),
       outcomes_(spec.as_model.outcomes_in(workspace.cohort.outline())),
       covered_(rows_covered(workspace.world, workspace, spec.as_model,
-                            numbers_in({0, workspace.cohort.people()}))) {
+                            places_in({0, workspace.cohort.people()}))) {
   using enum ScanOptions::People;
   ScanOptions::People who = spec.options.people;
   if (who == automatic) who = fit_features_.inputs().earlier_models().empty() ? all : test;
@@ -115,7 +109,7 @@ std::vector<const Regressor*> ScanAdjustments::pointers() const {
 }
 
 FeatureBlock::FeatureBlock(const ScanInputs& inputs, const Rows& rows, Range features)
-    : FeatureBlock(inputs, rows, numbers_in(features)) {}
+    : FeatureBlock(inputs, rows, places_in(features)) {}
 
 FeatureBlock::FeatureBlock(const ScanInputs& inputs, const Rows& rows, std::vector<Index> features)
     : inputs_(&inputs), features_(std::move(features)) {

@@ -30,10 +30,10 @@ std::vector<Index> strongest(std::vector<Index> places, const std::vector<double
   return places;
 }
 
-/// The fewest events that a ratio rests on, if it has any on both sides.
+/// The fewest events that a ratio rests on. A side without any may be a handful of people.
 Index support_of(double events, double exposed_events) {
-  const double least = std::min(exposed_events, events - exposed_events);
-  return std::llrint(least > 0 ? least : events);
+  if (std::isnan(exposed_events)) return std::llrint(events);
+  return std::max<Index>(1, std::llrint(std::min(exposed_events, events - exposed_events)));
 }
 
 class ScanTables {

@@ -193,12 +193,6 @@ void ExplainedModel::attribute(const Communicator& comm, const Rows& rows, Index
 
 bool is_stacked(const Hdf5File& model_file) { return model_file.has("preprocessing/inputs"); }
 
-std::vector<Index> places_in(Range range) {
-  std::vector<Index> places(range.size());
-  std::iota(places.begin(), places.end(), range.begin);
-  return places;
-}
-
 std::vector<Index> largest_places(const Eigen::ArrayXd& values, Index count) {
   std::vector<Index> places = places_in({0, values.size()});
   std::erase_if(places, [&](Index place) { return std::isnan(values[place]); });

@@ -86,8 +86,6 @@ std::vector<T> picked(const std::vector<T>& values, const std::vector<Index>& pl
   return some;
 }
 
-/// The places from begin to end.
-std::vector<Index> places_in(Range range);
 /// The places of the `count` largest values, the largest first. NaN is never among them.
 std::vector<Index> largest_places(const Eigen::ArrayXd& values, Index count);
 

@@ -57,11 +57,11 @@ class ExplanationTables {
   void add_summary() {
     const Eigen::ArrayXd residuals = matrix("residual").col(0);
     const std::vector<Index> worst = largest_places(residuals, 1);
-    add_row("explained", {texts("method").at(0), texts("people_kind").at(0), sharing_->count(people_),
-                          sharing_->count(file_->read<Index>("eligible").at(0)),
-                          sharing_->count(file_->read<Index>("references").at(0)),
-                          worst.empty() ? not_a_number : sharing_->digits(residuals[worst[0]]),
-                          Index{residuals.isNaN().count()}});
+    add_row("explained",
+            {texts("method").at(0), texts("people_kind").at(0), sharing_->count(people_),
+             sharing_->count(file_->read<Index>("eligible").at(0)), file_->read<Index>("references").at(0),
+             worst.empty() ? not_a_number : sharing_->digits(residuals[worst[0]]),
+             Index{residuals.isNaN().count()}});
   }
 
   void add_attributions() {
@@ -83,7 +83,13 @@ class ExplanationTables {
         add_row("attribution_groups", {outcomes[k], groups[g], shown(by_group(g, k)),
                                        shown(by_group(g, k) / by_group.col(k).sum())});
     }
+    std::set<std::string> shareable;
+    const auto of_outcomes = texts("outcome_categories");
+    for (Index k = 0; k < std::ssize(outcomes); ++k) {
+      if (!withheld_.contains(outcomes[k]) && importance.col(k).sum() > 0) shareable.insert(of_outcomes[k]);
+    }
     for (Index c = 0; c < std::ssize(categories); ++c) {
+      if (!shareable.contains(categories[c])) continue;
       Index rank = 0;
       for (const Index j : largest_places(by_category.col(c), top_)) {
         if (by_category(j, c) > 0)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <numeric>
 
 #include "core/text.hpp"
 #include "parallel/progress.hpp"
@@ -194,8 +193,7 @@ std::vector<PersonRow> read_first_table(ImportState& state, FactReader reader) {
     bad_input("{}: no row of {} meets this; loosen it", state.plan.participants.at("where"),
               table.path().string());
 
-  std::vector<Index> order(rows.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<Index> order = places_in({0, std::ssize(rows)});
   std::ranges::sort(order, {}, [&](Index i) { return rows[i].key; });
   std::vector<PersonRow> ordered;
   ordered.reserve(rows.size());

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "core/random.hpp"
 #include "import/cells.hpp"
@@ -92,8 +91,7 @@ class UkbExport {
       for (std::size_t slot = 0; slot < report_slots; ++slot) main_.add(",\"{}-0.{}\"", field, slot);
     }
     main_.add("\r\n");
-    Rows outcomes(diseases_);
-    std::iota(outcomes.begin(), outcomes.end(), 0);
+    Rows outcomes = places_in({0, diseases_});
     for_blocks(cohort_.people(), 8192, [&](Range block) {
       const Rows rows = rows_in(block);
       const std::vector<std::string> ids = cohort_.ids(rows);
@@ -120,8 +118,7 @@ class UkbExport {
   using Entries = std::vector<std::pair<std::string, std::string>>;
 
   static Rows rows_in(Range block) {
-    Rows rows(block.size());
-    std::iota(rows.begin(), rows.end(), block.begin);
+    Rows rows = places_in(block);
     return rows;
   }
 

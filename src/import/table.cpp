@@ -151,8 +151,10 @@ std::optional<int> Table::find_any(const std::vector<std::string>& names) const 
 
 int Table::column(const std::vector<std::string>& names, const std::string& where) const {
   if (const auto found = find_any(names)) return *found;
-  bad_input("{}: {} has no column '{}'; {}", where, path_.string(), names.at(0),
-            suggest_nearest(names[0], header_));
+  const bool row_names = !header_.empty() && header_.front().empty();
+  bad_input("{}: {} has no column '{}'; {}{}", where, path_.string(), names.at(0),
+            suggest_nearest(names[0], header_),
+            row_names ? " Its first column has no name; to use that one, name it in the header" : "");
 }
 
 const Row* Table::checked_row(RecordReader& reader) const {

@@ -1,7 +1,5 @@
 #include "models/judged_path.hpp"
 
-#include <numeric>
-
 #include "solvers/linear_cox.hpp"
 
 namespace pansurv {
@@ -89,8 +87,7 @@ std::vector<double> JudgedPath::advance(double lambda, bool& converged, int most
 }
 
 std::vector<double> JudgedPath::log_likelihoods(const Matrix<double>& coefficients) {
-  std::vector<Index> outcomes(coefficients.rows());
-  std::iota(outcomes.begin(), outcomes.end(), 0);
+  std::vector<Index> outcomes = places_in({0, coefficients.rows()});
   std::vector<double> values =
       losses_.front()
           ->evaluate(outcomes, coefficients.array().isNaN().select(0.0, coefficients),

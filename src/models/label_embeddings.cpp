@@ -3,7 +3,6 @@
 #include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "import/table.hpp"
 
@@ -87,8 +86,7 @@ Matrix<float> hierarchy_embeddings(const Communicator& comm, const std::vector<O
   comm.on_root([&] {
     const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(path_lengths(outcomes));
     const Eigen::ArrayXd singular = solver.eigenvalues().array().abs();
-    std::vector<Index> order(count);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = places_in({0, count});
     std::ranges::stable_sort(order, std::greater(), [&](Index j) { return singular[j]; });
     for (Index k = 0; k < count; ++k) {
       for (Index j = 0; j < dimensions; ++j)

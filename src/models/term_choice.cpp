@@ -1,7 +1,6 @@
 #include "models/term_choice.hpp"
 
 #include <map>
-#include <numeric>
 
 #include "survival/cox_kernel.hpp"
 
@@ -71,8 +70,7 @@ std::vector<Index> terms_by_tests(const FitJob& job, const std::vector<int>& str
 
 std::vector<Index> steepest_terms(const FitJob& job, const std::vector<double>& sampling_weights,
                                   const Eigen::RowVectorXd& penalties, Index count) {
-  std::vector<Index> terms(job.encoder.terms());
-  std::iota(terms.begin(), terms.end(), 0);
+  std::vector<Index> terms = places_in({0, job.encoder.terms()});
   if (count >= std::ssize(terms)) return terms;
 
   const RiskSets risk_sets(job.comm,

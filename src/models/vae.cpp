@@ -1,7 +1,6 @@
 #include "models/vae.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/text.hpp"
@@ -196,8 +195,7 @@ Archive VaeModel::fit(const FitJob& job) const {
   Archive fit;
   const std::unique_ptr<Autoencoder> finished = make(0, Scorer::block_rows);
   store_reconstruction(finished->tally(trained.weights), found.groups, fit);
-  std::vector<Index> means(latent_);
-  std::iota(means.begin(), means.end(), 0);
+  std::vector<Index> means = places_in({0, latent_});
   const WeightValues weights = finished->for_standardised_terms(std::move(trained.weights));
   fit.put_scalar("state/columns", latent_ * (1 + std::ssize(views_)));
   fit.insert("state/networks/0", NetworkScorer::archive_of(encoder, weights, means));

@@ -92,8 +92,7 @@ double BinaryObjective::validation_loss(const PanelScorer& score) {
   std::vector<double> totals(2);
   Matrix<float> logits;
   for_blocks(outcomes_, widest, [&](Range outcomes) {
-    std::vector<Index> panel(outcomes.size());
-    std::iota(panel.begin(), panel.end(), outcomes.begin);
+    std::vector<Index> panel = places_in(outcomes);
     logits.resize(people, round_up(outcomes.size(), 16));
     score(panel, logits.data(), logits.cols());
     Eigen::ArrayXf known = Eigen::ArrayXf::Zero(logits.cols());

@@ -32,8 +32,7 @@ CoxObjective::CoxObjective(const Communicator& comm, const Timeline& training, c
   }
   CoxObjective::end_epoch();
 
-  std::vector<Index> all(outcomes_);
-  std::iota(all.begin(), all.end(), 0);
+  std::vector<Index> all = places_in({0, outcomes_});
   Index widest = 0;
   for (std::vector<Index>& panel : validation_.panels(all, CoxKernel<float>::widest_panel(validation_))) {
     widest = std::max(widest, kernels_.emplace_back(validation_, std::move(panel)).width());

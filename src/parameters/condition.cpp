@@ -30,7 +30,11 @@ bool related(Condition::Relation relation, const T& left, const T& right) {
 Condition parse_condition(const std::string& text, const std::string& where) {
   constexpr std::array<std::string_view, 6> spellings = {"=", "!=", "<", "<=", ">", ">="};
   const auto begin = text.find_first_of(signs);
-  const auto end = text.find_first_not_of(signs, begin);
+  auto end = text.find_first_not_of(signs, begin);
+  // The level that a column equals may itself start with a sign, as in size=<=20.
+  if (const auto equals = text.find('='); end != std::string::npos && equals + 1 < end &&
+                                          text[equals + 1] != '=' && (equals == begin || text[begin] == '!'))
+    end = equals + 1;
   if (begin != 0 && end != std::string::npos) {
     const std::string sign = text.substr(begin, end - begin);
     const auto* found = std::ranges::find(spellings, sign == "==" ? "=" : sign);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 
 #include "preprocess/rule_condition.hpp"
@@ -93,8 +92,7 @@ void BoundColumns::read_columns(std::span<const Index> rows, std::span<const Ind
 }
 
 std::vector<Index> every_column(const ColumnSource& source) {
-  std::vector<Index> columns(source.columns().size());
-  std::iota(columns.begin(), columns.end(), 0);
+  std::vector<Index> columns = places_in({0, std::ssize(source.columns())});
   return columns;
 }
 

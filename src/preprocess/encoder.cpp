@@ -73,6 +73,14 @@ std::vector<Index> Encoder::unseen_levels() const {
   return cells;
 }
 
+std::vector<std::string> Encoder::features_with_unseen_levels() const {
+  std::vector<std::string> names;
+  for (std::size_t j = 0; j < bound_->columns().size(); ++j) {
+    if (bound_->unseen_levels()[j] > 0) names.push_back(bound_->columns()[j].name);
+  }
+  return names;
+}
+
 void Encoder::encode(std::span<const Index> rows,
                      const std::function<void(Range, const Matrix<double>&)>& use) const {
   const Index count = terms();

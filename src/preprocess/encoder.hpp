@@ -47,6 +47,8 @@ class Encoder {
               const std::function<void(Range, const Matrix<double>&)>& use) const;
   /// For each column read, the cells so far whose level training never saw. They are treated as missing.
   std::vector<Index> unseen_levels() const;
+  /// Those of the features that have any.
+  std::vector<std::string> features_with_unseen_levels() const;
 
  private:
   std::shared_ptr<const TransformedColumns> transformed_;  ///< null without transforms

@@ -16,8 +16,7 @@ CaseTerms::CaseTerms(LinearLoss& loss, Index outcomes, Range mine, Index feature
 }
 
 void CaseTerms::set_features(const std::vector<Index>& features) {
-  std::vector<Index> source(order_.size());
-  std::iota(source.begin(), source.end(), 0);
+  std::vector<Index> source = places_in({0, std::ssize(order_)});
   for (std::size_t j = 0; j < features.size(); ++j) {
     const auto found = std::ranges::find(order_, features[j]) - order_.begin();
     std::swap(order_[j], order_[found]);

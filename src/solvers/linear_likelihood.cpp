@@ -1,7 +1,5 @@
 #include "solvers/linear_likelihood.hpp"
 
-#include <numeric>
-
 #include "core/timing.hpp"
 #include "survival/outer_products.hpp"
 
@@ -53,8 +51,7 @@ LinearLoss::Evaluation LinearLikelihood<T>::pass(std::span<const Index> outcomes
   const Index count = std::ssize(outcomes);
   Evaluation result{std::vector<double>(count), Matrix<double>::Zero(count, design_->features()), {}};
   for_blocks(count, 128 / sizeof(T), [&](Range panel) {
-    std::vector<Index> rows(panel.size());
-    std::iota(rows.begin(), rows.end(), panel.begin);
+    std::vector<Index> rows = places_in(panel);
     const Index width = round_up(panel.size(), 64 / sizeof(T));
     std::vector<double> by_intercept(count);
     std::vector<double> by_gamma(count);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/product.hpp"
 #include "core/timing.hpp"
@@ -102,8 +101,7 @@ std::vector<NewtonFit> newton(const SecondOrderLoss& loss, std::span<const Index
 
   // As many outcomes at a time as keep the Hessians within 256 MB.
   for_blocks(start.rows(), std::max<Index>(1, (Index{1} << 25) / (p * p + 1)), [&](Range rows) {
-    std::vector<Index> open(rows.size());
-    std::iota(open.begin(), open.end(), rows.begin);
+    std::vector<Index> open = places_in(rows);
     std::vector<Matrix<double>> hessians;
     for (int pass = 0; pass < most_passes && !open.empty(); ++pass) {
       std::vector<Index> asked;

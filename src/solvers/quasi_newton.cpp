@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <deque>
-#include <numeric>
 
 #include "core/timing.hpp"
 
@@ -121,8 +120,7 @@ QuasiNewton::Solution QuasiNewton::minimise(LinearLoss& loss, std::span<const In
   const Index p = covariance_.rows();
   std::vector<Descent> descents(outcomes.size(), Descent(p));
   Solution solution{Matrix<double>(outcomes.size(), p), {}, std::vector<bool>(outcomes.size())};
-  std::vector<Index> open(outcomes.size());
-  std::iota(open.begin(), open.end(), 0);
+  std::vector<Index> open = places_in({0, std::ssize(outcomes)});
 
   for (int pass = 0; pass < limits.passes && !open.empty(); ++pass) {
     std::vector<Index> asked;

@@ -86,6 +86,14 @@ void Sharing::apply_to(const std::filesystem::path& tables) const {
     for (const auto& entry : std::filesystem::directory_iterator(tables)) {
       if (entry.path().extension() == ".csv" && entry.path() != record) std::filesystem::remove(entry.path());
     }
+    // They were drawn under the other rule.
+    const std::filesystem::path output = tables.parent_path();
+    std::filesystem::remove(output / "report.html");
+    std::error_code absent;
+    for (const auto& entry : std::filesystem::directory_iterator(output / "figures", absent)) {
+      if (entry.path().extension() == ".png" || entry.path().extension() == ".svg")
+        std::filesystem::remove(entry.path());
+    }
   }
   publish_text(record, rule);
 }

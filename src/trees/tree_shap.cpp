@@ -143,8 +143,7 @@ void TreeShap::attribute(const float* rows, Index count, Index stride, float* at
   constexpr Index most_remembered_splits = 15;
   const Index width = std::ssize(features_);
   std::fill_n(attributions, count * width, 0.0F);
-  std::vector<Index> everyone(predictions_.size());
-  std::iota(everyone.begin(), everyone.end(), 0);
+  std::vector<Index> everyone = places_in({0, std::ssize(predictions_)});
   const float weight = 1 / static_cast<float>(everyone.size());
   Walk walk(*this, everyone, {&weight, 1});
 

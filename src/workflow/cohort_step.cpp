@@ -116,6 +116,7 @@ std::string summarise_cohort(const std::filesystem::path& path, const Study& stu
   SummaryTable table(header);
   const std::vector<std::string>& names = outcomes.get<std::string>("name");
   Index events = 0;
+  double followed_years = 0;
   for (std::size_t k = 0; k < names.size(); ++k) {
     std::vector<SummaryTable::Cell> row{names[k], outcomes.get<std::string>("description")[k],
                                         outcomes.get<std::string>("category")[k]};
@@ -124,9 +125,20 @@ std::string summarise_cohort(const std::filesystem::path& path, const Study& stu
     row.emplace_back(sharing.hides(outcomes.get<Index>("at_risk")[k]) ? not_a_number : years);
     table.add_row(row);
     events += outcomes.get<Index>("events")[k];
+    if (const auto people = static_cast<double>(outcomes.get<Index>("at_risk")[k]); people > 0)
+      followed_years =
+          std::max(followed_years, outcomes.get<double>("person_days")[k] / days_per_year / people);
   }
   table.publish(tables / "outcomes.csv");
   write_import_tables(file.has("import") ? file.read_archive("import") : Archive(), sharing, tables);
+  constexpr double shortest_likely_years = 0.2, longest_likely_years = 100;
+  if (followed_years > 0 &&
+      (followed_years < shortest_likely_years || followed_years > longest_likely_years)) {
+    say(Communicator::self(),
+        "note: people are followed for {:.3g} years on average. If they were not, set time.unit to the unit "
+        "of your times",
+        followed_years);
+  }
   return fmt::format("{} participants, {} outcomes, {} events", file.shape("id").at(0), names.size(), events);
 }
 

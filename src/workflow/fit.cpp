@@ -119,6 +119,7 @@ Fingerprint FitRunner::fingerprint(const Fit& fit) const {
       digest.add(found->second);
     digest.add(inputs.names_group_of(outline.columns[j]));
   }
+  for (const ColumnSet* set : inputs.sets()) set->add_to(digest);
   for (const std::string& name : fit.spec->model().annotations())
     columns.push_back(outline.column_named(name, fit.spec->section().place));
   for (const Index j : columns) add_column(digest, outline.columns[j]);

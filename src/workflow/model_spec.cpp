@@ -18,6 +18,9 @@ std::string step_suffix(std::string word) {
          (first == std::string::npos ? "all" : word.substr(first, word.find_last_not_of('_') + 1 - first));
 }
 
+/// Of a word of `features`, which may be a vae's view of the group.
+std::string group_in(const std::string& word) { return word.substr(word.find(':') + 1); }
+
 /// Whether step number `step` has the group with the number `g`.
 bool step_takes(ModelOptions::Steps steps, std::size_t step, std::size_t g) {
   using enum ModelOptions::Steps;
@@ -102,7 +105,7 @@ void ModelOptions::declare(Keys& keys) {
       .at_most(100000);
 }
 
-ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
+ModelSpec::ModelSpec(Section section, bool is_step) : section_(std::move(section)), is_step_(is_step) {
   if (!std::ranges::all_of(name(), fits_file_name) || name().size() > 100) {
     bad_input("{}: a model's name becomes a file name; use up to 100 letters, digits, _ and - in [{}]",
               section_.place, section_.title());
@@ -115,7 +118,14 @@ ModelSpec::ModelSpec(Section section) : section_(std::move(section)) {
   keys.read(section_);
   options_.type = lower_case(options_.type);
   resolved_ = keys.resolved();
-  if (options_.steps != ModelOptions::Steps::none) std::erase(options_.required, "step");
+  using enum ModelOptions::Steps;
+  if (options_.steps != none && std::erase(options_.required, "step") > 0) {
+    if (options_.steps == combinations || options_.steps == without)
+      bad_input("{}: with these `steps` a model has no one group; name the groups in place of `step`",
+                section_.where("requires"));
+    if (options_.steps == cumulative && !options_.features.empty())
+      options_.required.push_back(group_in(options_.features.back()));
+  }
   std::ranges::move(model_->named_features(), std::back_inserter(options_.columns));
   conditions_ = parse_conditions(options_.where, section_.where("where"));
   training_conditions_ = parse_conditions(options_.train_where, section_.where("train_where"));
@@ -195,13 +205,11 @@ std::vector<ModelSpec> steps_of(const ModelSpec& spec) {
     if (const Setting* written = section.find("requires")) {
       Setting required = *written;
       std::vector<std::string> words = split_words(required.value);
-      const std::string& own = groups[std::min(step, groups.size() - 1)];
-      if (steps != combinations)
-        std::ranges::replace(words, std::string("step"), own.substr(own.find(':') + 1));
+      if (step < groups.size()) std::ranges::replace(words, std::string("step"), group_in(groups[step]));
       required.value = "\"" + joined(words, "\" \"") + '"';
       section.set(required);
     }
-    models.emplace_back(std::move(section));
+    models.emplace_back(std::move(section), true);
   }
   return models;
 }

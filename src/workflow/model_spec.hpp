@@ -42,7 +42,7 @@ struct ModelOptions {
 /// One [model.NAME] section, read.
 class ModelSpec {
  public:
-  explicit ModelSpec(Section section);
+  explicit ModelSpec(Section section, bool is_step = false);
 
   const std::string& name() const { return section_.name; }
   const Section& section() const { return section_; }
@@ -50,6 +50,8 @@ class ModelSpec {
   const Model& model() const { return *model_; }
   const std::vector<Condition>& conditions() const { return conditions_; }
   const std::vector<Condition>& training_conditions() const { return training_conditions_; }
+  /// Whether `steps` made it from another.
+  bool is_step() const { return is_step_; }
   /// 1 for a model that does not depend on the seed.
   int replicates() const;
 
@@ -64,6 +66,7 @@ class ModelSpec {
 
  private:
   Section section_;
+  bool is_step_;
   ModelOptions options_;
   std::shared_ptr<Model> model_;
   std::vector<Condition> conditions_;

@@ -16,6 +16,8 @@ namespace {
 
 Fingerprint model_fingerprint(const FitRunner& runner, const ModelSpec& spec, const SearchSpace* search) {
   Fingerprint digest = runner.fingerprint({.spec = &spec}).add(spec.replicates()).add(spec.options().refits);
+  // Later steps read these from the stored keys.
+  digest.add(spec.options().cross_folds).add(spec.options().features);
   if (search == nullptr) return digest;
   for (const ModelSpec& trial : search->trials()) digest.add(runner.fingerprint({.spec = &trial}));
   return digest.add(search_rounds(*search));

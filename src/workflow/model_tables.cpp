@@ -4,8 +4,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "metrics/incidence.hpp"
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
+#include "preprocess/bound_columns.hpp"
 #include "storage/summary_table.hpp"
 #include "workflow/predictor.hpp"
 
@@ -82,9 +84,26 @@ std::vector<bool> terms_of_few_people(const Hdf5File& file, Index people, const 
   return rare;
 }
 
+/// For each term of a category's level, the level that it is compared with.
+std::vector<std::string> reference_levels(const Hdf5File& file, const std::vector<std::string>& terms) {
+  const std::vector<Column> columns = columns_in(file.read_archive(
+      file.has("preprocessing/derived") ? "preprocessing/derived" : "preprocessing/columns"));
+  std::map<std::string, std::size_t> places;
+  for (const std::string& term : terms) places.emplace(term, &term - terms.data());
+  std::vector<std::string> references(terms.size());
+  for (const Column& column : columns) {
+    const auto place_of = [&](const std::string& level) { return places.find(column.name + "=" + level); };
+    const auto reference = std::ranges::find(column.levels, places.end(), place_of);
+    for (const std::string& level : column.levels) {
+      if (place_of(level) != places.end() && reference != column.levels.end())
+        references[place_of(level)->second] = *reference;
+    }
+  }
+  return references;
+}
+
 void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clustered_split,
                        const Sharing& sharing, SummaryTable& table) {
-  constexpr double z_95 = 1.959963984540054;
   const auto outcomes = file.read<std::string>("outcomes");
   const auto terms = file.read<std::string>("features");
   const auto coefficients = file.read<double>("coefficients");
@@ -103,6 +122,7 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
   const auto person_years = file.read<double>("training/person_years");
   const auto imputed = file.read<double>("preprocessing/terms/imputed_share");
   const std::string measure = file.has("ratio") ? file.read<std::string>("ratio").at(0) : "hazard";
+  const std::vector<std::string> references = reference_levels(file, terms);
   const auto uses = read_or_nan("uses", coefficients.size());
   const StoredNotes notes(file, "", sharing);
   const Index people = file.read<Index>("training/participants").at(0);
@@ -127,7 +147,7 @@ void add_hazard_ratios(const Hdf5File& file, const std::string& model, bool clus
                      std::exp(wald ? estimate + z_95 * error : resampled[2 * cell + 1]),
                      std::erfc(std::abs(estimate / error) / std::numbers::sqrt2), sharing.count(events[k]),
                      sharing.hides(at_risk[k]) ? not_a_number : sharing.person_years(person_years[k]),
-                     sharing.share(imputed[term], people), note, measure});
+                     sharing.share(imputed[term], people), note, measure, references[term]});
     }
   }
 }
@@ -177,7 +197,7 @@ void write_model_tables(const Workspace& workspace) {
     SummaryTable models({"model", "type", "terms", "outcomes", "training", "validation", "left_out"});
     SummaryTable notes({"model", "fold", "outcome", "term", "note"});
     SummaryTable ratios({"model", "outcome", "term", "ratio", "lower", "upper", "p", "events", "person_years",
-                         "imputed_share", "note", "measure"});
+                         "imputed_share", "note", "measure", "reference"});
     SummaryTable proportional({"model", "outcome", "term", "chi_squared", "degrees", "p"});
     SummaryTable trials(
         {"model", "trial", "fold", "round", "budget", "settings", "validation_c_index", "status"});

@@ -1,5 +1,6 @@
 #include "workflow/prediction_step.hpp"
 
+#include "core/text.hpp"
 #include "parallel/progress.hpp"
 #include "storage/result_file.hpp"
 #include "workflow/evaluation/evaluate.hpp"
@@ -65,6 +66,12 @@ class HeldOutScorer {
       for (const Index count : entry.second.encoder().unseen_levels()) cells += count;
     }
     return cells;
+  }
+  std::vector<std::string> features_with_unseen_levels() const {
+    std::vector<std::string> names;
+    for (const auto& entry : predictors_)
+      std::ranges::move(entry.second.encoder().features_with_unseen_levels(), std::back_inserter(names));
+    return names;
   }
 
  private:
@@ -156,9 +163,11 @@ Fingerprint update_predictions(const Workspace& workspace, const ModelSpec& spec
   if (left_out > 0)
     say(world, "{}: {} of {} held-out participants have no score, by `where`, `requires` or `missing`", label,
         left_out, rows.size());
-  if (unseen > 0)
-    say(world, "{}: {} held-out values are of a category that training never saw, and count as missing",
-        label, unseen);
+  if (unseen > 0) {
+    const std::string columns = joined(distinct_labels(world, scorer.features_with_unseen_levels()), ", ");
+    say(world, "{}: {} held-out values are of a category that training never saw, and count as missing{}",
+        label, unseen, columns.empty() ? "" : "; see " + columns);
+  }
   return fingerprint;
 }
 

@@ -70,7 +70,8 @@ ModelSpec stored_spec(const Hdf5File& model_file, const std::string& name, int f
   const std::string keys = model_file.read<std::string>(fit_group(fold) + "/keys").at(0);
   Section section = StudyFile("[model.stored]\n" + keys, model_file.path()).all("model").at(0);
   section.name = name;
-  return ModelSpec(std::move(section));
+  // Its names were checked when it was fitted, and it may be a step that lacks some.
+  return ModelSpec(std::move(section), true);
 }
 
 TimeScale scale_of_model(const Hdf5File& model_file) {

@@ -1,7 +1,6 @@
 #include "workflow/prepared_fit.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "cohort/outcome_subset.hpp"
 #include "core/random.hpp"
@@ -92,8 +91,7 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
 void PreparedFit::preprocess() {
   const Workspace& workspace = *workspace_;
   const auto everyone = [&] {
-    Rows rows(workspace.cohort.people());
-    std::iota(rows.begin(), rows.end(), 0);
+    Rows rows = places_in({0, workspace.cohort.people()});
     return complete(rows_covered(group_, workspace, *fit_->spec, std::move(rows)));
   };
   preprocessing_ =

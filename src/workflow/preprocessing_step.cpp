@@ -1,6 +1,7 @@
 #include "workflow/preprocessing_step.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "parallel/progress.hpp"
 #include "preprocess/group_transform.hpp"
@@ -138,9 +139,26 @@ Archive preprocessing_of(const Communicator& comm, const Workspace& workspace, c
         }))
       groups[section.name] = transforms_of(comm, workspace, section, people);
   }
-  Archive state =
-      fit_preprocessing(comm, source, features.columns(), share_of(comm, people.training), std::move(groups),
-                        [&](const Column& column) { return features.has(column); });
+  std::set<std::string> lost;
+  for (const Index j : features.columns()) {
+    const Column& column = source.columns()[j];
+    if (groups.contains(column.group) && features.inputs().names_group_of(column) && features.has(column))
+      lost.insert(column.group);
+  }
+  const auto wanted = [&](const Column& column) {
+    const bool has = features.has(column);
+    if (has) lost.erase(column.group);
+    return has;
+  };
+  Archive state = fit_preprocessing(comm, source, features.columns(), share_of(comm, people.training),
+                                    std::move(groups), wanted);
+  if (!lost.empty()) {
+    bad_input(
+        "[preprocess.{0}] replaces or drops every column of that group that a model's `[columns]` set or "
+        "`columns` names; "
+        "name the columns that it makes, or give the model `raw = yes`",
+        *lost.begin());
+  }
   comm.agree([&] { features.record_inputs(state); });
   return state;
 }

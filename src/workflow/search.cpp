@@ -1,7 +1,6 @@
 #include "workflow/search.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
@@ -94,8 +93,7 @@ std::vector<double> search_rounds(const SearchSpace& space) {
 
 SearchResult run_search(const Workspace& workspace, const SearchSpace& space, FitRunner& runner) {
   const std::string& name = space.trials().front().name();
-  std::vector<Index> all(space.trials().size());
-  std::iota(all.begin(), all.end(), 0);
+  std::vector<Index> all = places_in({0, std::ssize(space.trials())});
   std::map<int, std::vector<Index>> alive;
   for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds(); ++fold)
     alive[fold] = all;

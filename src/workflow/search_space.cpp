@@ -150,7 +150,7 @@ SearchSpace::SearchSpace(const Section& section, const ModelSpec& model, std::ui
                           (options_.method == automatic && grid_points > 0 && grid_points <= options_.trials);
   for (Section& trial : whole_grid ? grid_of(model.section(), axes, static_cast<Index>(grid_points))
                                    : random_draws(model.section(), axes, options_.trials, seed)) {
-    trials_.emplace_back(std::move(trial));
+    trials_.emplace_back(std::move(trial), model.is_step());
   }
 }
 

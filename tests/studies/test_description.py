@@ -114,3 +114,13 @@ def test_small_cells_are_hidden_results_are_kept_and_stale_ones_go(tmp_path):
         tmp_path, (tmp_path / "study.ini").read_text().split("[describe]")[0], command="run", exact=False
     )
     assert not list(output.glob("description.h5")) + list(output.glob("tables/baseline.csv"))
+
+
+def test_a_few_cases_have_no_profile_in_the_baseline_table(tmp_path):
+    frame = people(outcomes=1).assign(y0=0, t0=400)
+    frame.loc[:2, "y0"] = 1
+    text = study_of(tmp_path, frame, "x0 centre") + "[describe]\nbaseline = x0 centre\nby_outcome = y0\n"
+    output, _ = run_study(tmp_path, text, command="run", exact=False)
+    few = table(output, "baseline").query("people == '<5'")
+    assert len(few) == 4
+    assert (few["count"] == "").all() and few[["share", "median", "mean"]].isna().all(axis=None)

@@ -121,3 +121,34 @@ def test_predict_applies_views_and_sets_without_the_groups_that_only_chose_the_t
     text = "[participants]\nfile = new.csv\n[predict]\nmodels = results\n"
     new, _ = run_study(tmp_path, text, command="predict", output="new")
     assert_allclose(*(read(folder / "predictions" / "m.h5", "score") for folder in (new, output)), atol=1e-6)
+
+
+def test_steps_take_exclusions_and_the_last_requires_its_group(tmp_path):
+    frame = people()
+    frame.loc[::3, ["x4", "x5"]] = np.nan
+    keys = "features = all c\nsteps = cumulative\nexclude = x5\nrequires = step\n"
+    output, _ = run_study(tmp_path, study(tmp_path, frame) + f"horizons = 3\n[model.m]\ntype = cox\n{keys}")
+    assert [terms(output, name) for name in ("m-all", "m")] == [["x0", "x1"], ["x0", "x1", "x4"]]
+
+
+def test_a_set_does_not_lose_its_columns_to_components_unseen(tmp_path):
+    rest = (
+        "[preprocess.c]\ncomponents = 1\n[columns.s]\ncolumns = x0 x4\n[model.m]\ntype = cox\nfeatures = s\n"
+    )
+    _, done = run_study(tmp_path, study(tmp_path) + rest, status=2, ranks=2)
+    assert done.stderr.count("[preprocess.c] replaces or drops every column") == 1
+
+
+def test_levels_with_signs_can_be_chosen_and_references_are_named(tmp_path):
+    frame = people().assign(size=lambda f: f.centre.map({"north": "<=20", "south": "20-50", "west": ">50"}))
+    text = study_of(tmp_path, frame, "x0 size") + "[split]\nfractions = 1 0 0\n"
+    text += "[model.m]\ntype = cox\nreference = size=>50\n[model.small]\ntype = cox\nwhere = size=<=20\n"
+    output, done = run_study(tmp_path, text, "--time.unit=years")
+    assert read(output / "models/small.h5", "training/participants") == (frame.centre == "north").sum()
+    ratios = table(output, "hazard_ratios").query("model == 'm' and outcome == 'y0'")
+    assert dict(zip(ratios.term, ratios.reference, strict=True)) == {
+        "x0": "",
+        "size=20-50": ">50",
+        "size=<=20": ">50",
+    }
+    assert "set time.unit" in done.stdout

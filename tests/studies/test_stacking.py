@@ -210,6 +210,31 @@ def test_a_separate_set_needs_no_cross_fitting_and_groups_limit_people(tmp_path)
         assert set(ids[np.isfinite(scores[:, 0])]) == set(covered.query("set == 'test'").id)
 
 
+def test_in_sample_scores_do_not_pass_through_a_model_of_other_people(tmp_path):
+    frame = cohort(n=1500)
+    frame[["m2", "m3", "m4", "m5"]] = np.random.default_rng(5).normal(size=(len(frame), 4))
+    rest = (
+        "[model.forest]\ntype = random_forest\nfeatures = omics\ntrees = 30\nmin_child_weight = 0.1\n"
+        "train_where = centre!=north\n"
+        "[model.middle]\ntype = cox\nfeatures = forest\ntrain_where = centre=north\n"
+        "[model.last]\ntype = cox\nfeatures = all middle\ntrain_where = centre!=north\n"
+    )
+    output, _ = run_study(tmp_path, study(tmp_path, frame, SPLIT + rest))
+    assert (table(output, "hazard_ratios").query("term.str.startswith('middle')").p > 0.001).all()
+
+
+def test_other_cross_folds_refit_and_a_borrowed_selection_is_refused(tmp_path):
+    rest = "[model.a]\ntype = cox\nfeatures = omics\n[model.b]\ntype = cox\nfeatures = all a\n"
+    text = study(tmp_path, cohort(), SPLIT + rest)
+    run_study(tmp_path, text, "--model.a.cross_folds=2")
+    again, fresh = (run_study(tmp_path, text, output=name)[0] for name in ("results", "fresh"))
+    np.testing.assert_array_equal(*(read(out / "models/b.h5", "coefficients") for out in (again, fresh)))
+    _, done = run_study(
+        tmp_path, text + "[model.s]\ntype = lasso_cox\n", "--model.a.features=s:selected", status=2
+    )
+    assert "selected with the outcomes of people who train [model.b]" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [

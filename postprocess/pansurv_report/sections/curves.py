@@ -68,7 +68,9 @@ def blocks(results: Results) -> Iterator[Block]:
     benefits = where(known(results.table("net_benefit"), "net_benefit"), model=results.detailed)
     for horizon in sorted(calibrated.horizon.unique())[-2:] if not calibrated.empty else []:
         caption = "Observed against predicted risk in each tenth of predicted risk. A calibrated model follows the diagonal."
-        caption += " Tenths with few events are pooled." if on else ""
+        caption += (
+            " Tenths with few events are pooled, and risks are rounded to hide small counts." if on else ""
+        )
         title = f"Calibration at {horizon:g} years"
         yield from chart(
             results,

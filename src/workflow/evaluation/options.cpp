@@ -16,7 +16,8 @@ const std::vector<std::string> statistic_words = {"uno", "within_age_sex", "auc"
 
 void EvaluateOptions::declare(Keys& keys) {
   keys.add("horizons", horizons, "Years after baseline at which absolute risk is predicted and judged.")
-      .above(0);
+      .above(0)
+      .at_most(150);
   keys.choice("death", death, {"competes", "censors"},
               "With `censors`, absolute risk is 1 - S: the risk if nobody died first.");
   keys.add(

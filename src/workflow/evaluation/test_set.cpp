@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "workflow/evaluation/curves.hpp"
@@ -88,8 +87,7 @@ TestSet::TestSet(const Workspace& workspace)
   }
   double longest = 0;
   workspace.world.agree([&] {
-    std::vector<Index> outcomes(workspace.cohort.outcomes().size());
-    std::iota(outcomes.begin(), outcomes.end(), 0);
+    std::vector<Index> outcomes = places_in({0, std::ssize(workspace.cohort.outcomes())});
     const FollowUp mine = workspace.cohort.follow_up(share_of(workspace.world, rows), outcomes);
     for (const double exit : mine.exit) longest = std::fmax(longest, exit);
     for (const Record& record : mine.records) longest = std::fmax(longest, record.time);

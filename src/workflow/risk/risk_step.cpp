@@ -55,7 +55,7 @@ Archive fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int 
   std::string columns;
   for (const std::string& column : spec.options().columns) columns += " \"" + column + '"';
   section.set({"columns", columns, section.place, section.base});
-  const ModelSpec death(section);
+  const ModelSpec death(section, spec.is_step());
   FitRunner runner(workspace, death);
   const Fit fit{.spec = &death, .fold = fold};
   runner.run({fit}, fmt::format("model {}, auxiliary model of death", spec.name()));

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/fingerprint.hpp"
 #include "parameters/keys.hpp"
 
 namespace pansurv {
@@ -15,6 +16,9 @@ class ColumnSet {
 
   /// Also true of what an import or a transform makes of a member, such as 6138#1 or 1160=-1.
   bool has(const std::string& column) const;
+  void add_to(Fingerprint& digest) const {
+    digest.add(std::vector(fields_.begin(), fields_.end())).add(patterns_);
+  }
 
  private:
   std::set<std::string> fields_;

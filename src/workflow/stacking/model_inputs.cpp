@@ -135,9 +135,11 @@ ModelInputs::ModelInputs(const Study& study, const CohortOutline& outline, const
     }
   }
   const ModelOptions& options = spec.options();
-  if (!any_made && !options.columns.empty())
+  // A step lacks some of the groups; the model that it is a step of has the names checked.
+  const bool checks_names = !any_made && !spec.is_step();
+  if (checks_names && !options.columns.empty())
     names_matching(options.columns, names, spec.section().where("columns"), "feature of this model");
-  if (!any_made && !options.exclude.empty())
+  if (checks_names && !options.exclude.empty())
     names_matching(options.exclude, names, spec.section().where("exclude"), "feature of this model");
   if (features_.empty()) bad_input("{}: no feature is left", spec.section().where("exclude"));
 }

@@ -15,6 +15,7 @@ class ModelInputs {
   const std::vector<const ModelSpec*>& scorers() const { return scorers_; }
   const std::vector<const ModelSpec*>& selectors() const { return selectors_; }
   std::vector<const ModelSpec*> earlier_models() const;
+  const std::vector<const ColumnSet*>& sets() const { return sets_; }
   /// columns(), and then the outputs of scorers().
   const std::vector<Column>& features() const { return features_; }
 

@@ -1,7 +1,5 @@
 #include "workflow/stacking/outputs_step.hpp"
 
-#include <numeric>
-
 #include "storage/result_file.hpp"
 #include "workflow/fit.hpp"
 #include "workflow/predictor.hpp"
@@ -133,8 +131,7 @@ void write_outputs(const Workspace& workspace, const std::string& name, int fold
   });
   const ModelSpec& spec = stored.value();
   Predictor& predictor = whole.value();
-  Rows everyone(workspace.cohort.people());
-  std::iota(everyone.begin(), everyone.end(), 0);
+  Rows everyone = places_in({0, workspace.cohort.people()});
   Rows scored = rows_covered(world, workspace, spec, everyone);
   if (spec.options().missing == ModelOptions::Missing::drop) {
     Rows complete;
@@ -180,24 +177,39 @@ void write_outputs(const Workspace& workspace, const std::string& name, int fold
   });
 }
 
-/// `later` is the model that needs them.
-void update_outputs(const Workspace& workspace, const ModelSpec& spec, const ModelSpec& later) {
+/// `inputs` feed `spec`, and `later` is the model that will learn from it, directly or through others.
+void update_outputs(const Workspace& workspace, const ModelSpec& spec,
+                    const std::vector<const ModelSpec*>& inputs, const ModelSpec& later) {
   const Communicator& world = workspace.world;
-  Fingerprint plain = build_fingerprint().add(spec.options().cross_folds);
+  Fingerprint common = build_fingerprint().add(spec.options().cross_folds);
   world.agree([&] {
-    plain.add(Hdf5File::open(workspace.model_path(spec.name())).attribute("fingerprint"));
-    if (!workspace.study.stored_models.empty()) plain.add(workspace.cohort.file().attribute("fingerprint"));
+    common.add(Hdf5File::open(workspace.model_path(spec.name())).attribute("fingerprint"));
+    if (!workspace.study.stored_models.empty()) common.add(workspace.cohort.file().attribute("fingerprint"));
   });
-  const Fingerprint crossed = Fingerprint(plain).add("cross-fitted");
+
   std::vector<std::filesystem::path> paths;
   for (int fold = Split::no_fold; fold < workspace.split.folds(); ++fold) {
     const std::filesystem::path& path = paths.emplace_back(outputs_path(workspace, spec.name(), fold));
+    Fingerprint plain = common;
+    world.agree([&] {
+      for (const ModelSpec* earlier : inputs)
+        plain.add(Hdf5File::open(outputs_path(workspace, earlier->name(), fold)).attribute("fingerprint"));
+    });
+    const Fingerprint crossed = Fingerprint(plain).add("cross-fitted");
     if (is_current(world, path, crossed)) continue;
     // Latent axes differ between fits, and no outcome shaped them.
     Rows trained;
     if (!spec.model().traits().latent && workspace.study.stored_models.empty()) {
       trained = rows_learnt_from(world, workspace, spec, workspace.split.training(fold));
       if (rows_learnt_from(world, workspace, later, trained).empty()) trained.clear();
+    }
+    if (!trained.empty() &&
+        !ModelInputs(workspace.study, workspace.cohort.outline(), spec).selectors().empty()) {
+      bad_input(
+          "{}: these features were selected with the outcomes of people who train [{}], so its scores would "
+          "mislead that model; "
+          "select inside this one (`select`, or a lasso), or part their people with `train_where`",
+          spec.section().where("features"), later.section().title());
     }
     const Fingerprint& fingerprint = trained.empty() ? plain : crossed;
     if (is_current(world, path, fingerprint)) continue;
@@ -229,19 +241,24 @@ std::vector<const ModelSpec*> stored_inputs(const Workspace& workspace, const Mo
   return models;
 }
 
-}  // namespace
-
-void update_inputs(const Workspace& workspace, const ModelSpec& spec) {
-  const bool stored = !workspace.study.stored_models.empty();
+/// Returns the models whose outputs `spec` takes.
+std::vector<const ModelSpec*> update_chain(const Workspace& workspace, const ModelSpec& spec,
+                                           const ModelSpec& later) {
   std::vector<const ModelSpec*> models;
   workspace.world.agree([&] {
-    models = stored ? stored_inputs(workspace, spec)
-                    : ModelInputs(workspace.study, workspace.cohort.outline(), spec).scorers();
+    models = workspace.study.stored_models.empty()
+                 ? ModelInputs(workspace.study, workspace.cohort.outline(), spec).scorers()
+                 : stored_inputs(workspace, spec);
   });
   for (const ModelSpec* earlier : models) {
-    if (stored) update_inputs(workspace, *earlier);
-    update_outputs(workspace, *earlier, spec);
+    const std::vector<const ModelSpec*> inputs = update_chain(workspace, *earlier, later);
+    update_outputs(workspace, *earlier, inputs, later);
   }
+  return models;
 }
+
+}  // namespace
+
+void update_inputs(const Workspace& workspace, const ModelSpec& spec) { update_chain(workspace, spec, spec); }
 
 }  // namespace pansurv

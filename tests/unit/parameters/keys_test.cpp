@@ -76,7 +76,7 @@ TEST(Conditions, TakeSpacesAndNeverHoldForMissingValues) {
   EXPECT_FALSE(conditions[0].holds(std::string("9")));
   EXPECT_FALSE(conditions[1].holds(std::string("LEEDS")));
   EXPECT_FALSE(conditions[1].holds(not_a_number));
-  EXPECT_THAT(error_of([] { parse_conditions({"age=>4"}, "here"); }), testing::HasSubstr("not a comparison"));
+  EXPECT_THAT(error_of([] { parse_conditions({"age<>4"}, "here"); }), testing::HasSubstr("not a comparison"));
 }
 
 }  // namespace
