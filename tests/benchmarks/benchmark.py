@@ -4,8 +4,8 @@ import sys
 
 import accuracy
 import against_peers
+import associations
 import attributions
-import discovery
 import evaluation
 import import_speed
 import imputation
@@ -19,7 +19,7 @@ USUAL = (
     + accuracy.BENCHMARKS
     + omics_networks.BENCHMARKS
     + attributions.BENCHMARKS
-    + discovery.BENCHMARKS
+    + associations.BENCHMARKS
     + evaluation.BENCHMARKS
     + import_speed.BENCHMARKS
     + regressions.BENCHMARKS
@@ -28,7 +28,7 @@ USUAL = (
 KNOWN = {
     benchmark.__name__: benchmark
     for benchmark in USUAL
-    + discovery.FULL_SIZE
+    + associations.FULL_SIZE
     + evaluation.FULL_SIZE
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS
