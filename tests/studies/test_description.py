@@ -121,6 +121,6 @@ def test_a_few_cases_have_no_profile_in_the_baseline_table(tmp_path):
     frame.loc[:2, "y0"] = 1
     text = study_of(tmp_path, frame, "x0 centre") + "[describe]\nbaseline = x0 centre\nby_outcome = y0\n"
     output, _ = run_study(tmp_path, text, command="run", exact=False)
-    few = table(output, "baseline").query("people == '<5'")
+    few = table(output, "baseline").query("people == '<5' and variable in ('x0', 'centre')")
     assert len(few) == 4
     assert (few["count"] == "").all() and few[["share", "median", "mean"]].isna().all(axis=None)

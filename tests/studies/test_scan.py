@@ -274,3 +274,19 @@ def test_selection_never_sees_the_people_who_judge_it(tmp_path):
     assert abs(read(output / "evaluation.h5", "m/c_index")[0] - 0.5) < 0.08
     folds = [np.isfinite(read(output / "models" / "m.h5", f"folds/{f}/coefficients")) for f in (0, 1)]
     assert folds[0].sum() > 3 and (folds[0] != folds[1]).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_scan_is_unmoved_by_units_order_and_the_other_features(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    frame = people(seed=seed, n=int(random.integers(150, 700)), features=int(random.integers(4, 12)))
+    rest = f"[time]\nscale = {random.choice(['age', 'followup'])}\n[scan.s]\nadjust = x0\n"
+    unit = random.choice([-1, 1]) * 10 ** random.uniform(-3, 3)
+    other = frame.sample(frac=1, random_state=seed).assign(x2=lambda f: unit * (f.x2 + 40))
+    found = []
+    for name, these, columns in (("first", frame, "x*"), ("second", other, "x0 x2")):
+        output, _ = run_study(tmp_path, study_of(tmp_path, these, columns) + rest, command="run", output=name)
+        row = list(read(output / "scans/s.h5", "features")).index("x2")
+        found.append([read(output / "scans/s.h5", f"adjusted/{part}")[row] for part in ("coefficient", "p")])
+    np.testing.assert_allclose(found[0][0], found[1][0] * unit, atol=1e-4)
+    np.testing.assert_allclose(np.log(found[0][1]), np.log(found[1][1]), atol=1e-2, equal_nan=False)

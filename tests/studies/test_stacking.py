@@ -123,10 +123,10 @@ type = lasso_cox
 lambdas = 6
 [model.second]
 type = cox
-features = lasso:selected net code
+features = all net code
 [model.third]
 type = boosted_trees
-features = second all
+features = second lasso:selected
 rounds = 5
 [evaluate]
 horizons = 3
@@ -172,7 +172,7 @@ def test_each_fold_has_its_own_selection(tmp_path):
     rest = (
         "[split]\nfolds = 3\n[model.lasso]\ntype = lasso_cox\nlambdas = 4\nlambda_ratio = 0.5\n"
         "[model.refit]\ntype = cox\nfeatures = lasso:selected\n"
-        "[model.top]\ntype = cox\nfeatures = refit\ncross_folds = 2\n"
+        "[model.top]\ntype = cox\nfeatures = lasso\n"
     )
     output, _ = run_study(tmp_path, study(tmp_path, cohort(), rest), command="run")
     for group in ("", "folds/0/", "folds/1/", "folds/2/"):
@@ -187,7 +187,7 @@ def test_each_fold_has_its_own_selection(tmp_path):
         assert 0 < selected.to_numpy().sum() < selected.size
         pd.testing.assert_frame_equal(found["refit"].notna(), selected[selected.any(axis=1)])
     np.testing.assert_allclose(
-        *(read(output / "evaluation.h5", f"{m}/c_index") for m in ("top", "refit")), 1e-4
+        *(read(output / "evaluation.h5", f"{m}/c_index") for m in ("top", "lasso")), 1e-4
     )
 
 

@@ -78,7 +78,8 @@ void check_network_gradient(const Architecture& architecture, Objective& objecti
     const double below = pass();
     // A rectifier's kink can lie within the step, but then on one side only.
     const Eigen::Array3d slopes((above - below) / 2, above - middle, middle - below);
-    EXPECT_LT((slopes / step - derivative).abs().minCoeff(), 5e-4 + 1e-3 * std::abs(derivative))
+    // Scores in fp32 blur the loss by about 1e-7.
+    EXPECT_LT((slopes / step - derivative).abs().minCoeff(), 2e-7 / step + 1e-3 * std::abs(derivative))
         << derivative;
     weight = kept;
     largest = std::max<double>(largest, std::abs(derivative));
