@@ -94,7 +94,7 @@ def evaluation_people():
             "evaluation_people",
             simulated(f"evaluation_{n}", 2 * n, f"diseases = 39\n{FEW_FEATURES}"),
             "age",
-            "",
+            f"bootstrap = {RESAMPLES}",
         )
         for n in (50_000, 500_000)
     ]
