@@ -110,7 +110,8 @@ def test_an_array_runs_one_line_in_each_task(tmp_path, launcher):
 def test_the_time_limit_requeues_a_study_until_it_is_done(tmp_path, launcher, unbroken):
     # Slurm looks at the clock every 30 seconds, so the signal comes 15 to 45 seconds into each turn.
     options = "--ntasks=2 --time=1 --signal=B:USR1@15"
-    job = Job(tmp_path, launcher, options, "requeue.sbatch", STUDY, "--output=results")
+    arguments = [STUDY, "--output=results", "--sharing.min_count=0"]
+    job = Job(tmp_path, launcher, options, "requeue.sbatch", *arguments)
     # Held still until then, the study outlasts its time however fast this machine is.
     job.wait_for_work()
     ranks = job.ranks()
