@@ -239,7 +239,8 @@ std::string summarise_cohort(const std::filesystem::path& path, const Study& stu
         "of your times",
         followed_years);
   }
-  return fmt::format("{} participants, {} outcomes, {} events", file.shape("id").at(0), names.size(), events);
+  return fmt::format("{} participants, {} outcome{}, {} events", file.shape("id").at(0), names.size(),
+                     names.size() == 1 ? "" : "s", events);
 }
 
 }  // namespace

@@ -2,8 +2,11 @@
 
 #include <hdf5.h>
 #include <malloc.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <omp.h>
 #include <petscsys.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -41,6 +44,16 @@ bool launched_on_one_node() {
   const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
   const char* here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   return all != nullptr && here != nullptr && std::string_view(all) == here;
+}
+
+/// A rank takes leave of its launcher in several small TCP messages, and TCP holds the later ones back for
+/// 40 ms, which is a fifth of a small study's time. MPI does not say which socket that is, but opens it
+/// early.
+void send_without_delay() {
+  constexpr int early_descriptors = 64;
+  constexpr int yes = 1;
+  for (int descriptor = 3; descriptor < early_descriptors; ++descriptor)
+    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
 }
 
 }  // namespace
@@ -89,6 +102,7 @@ Runtime::Runtime(int& argc, char**& argv) {
 
 Runtime::~Runtime() {
   PetscFinalize();
+  send_without_delay();
   MPI_Finalize();
 }
 

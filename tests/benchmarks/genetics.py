@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 
 import bench
@@ -9,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 PEOPLE = 100_000
+REPEATS = 2
 FOLDER = bench.SCRATCH / "genetics"
+# Debian's plink2 would get the slow reference BLAS. The peers' environment has a tuned one.
+TUNED_BLAS = {"LD_PRELOAD": f"{sys.prefix}/lib/libblas.so.3"}
 SOURCES = {
     "calls.bed": "--bfile calls",
     "calls.pgen": "--pfile calls",
@@ -22,7 +26,9 @@ def plink2(arguments):
     """Returns the seconds and the peak megabytes."""
     command = ["plink2", "--threads", str(bench.CORES), "--memory", "4000", *arguments.split()]
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=FOLDER, env=bench.ENVIRONMENT, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=FOLDER, env=bench.ENVIRONMENT | TUNED_BLAS, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise RuntimeError(f"plink2 {arguments} failed")
@@ -48,17 +54,17 @@ def time_scores(file, scores):
     rows.join(weights).to_csv(FOLDER / "weights.txt", sep="\t", index=False)
     for k in weights:
         rows.assign(effect_weight=weights[k]).to_csv(FOLDER / f"score{k}.txt", sep="\t", index=False)
-    seconds, megabytes = plink2(
+    arguments = (
         f"{SOURCES[file]} --read-freq {frequencies} --score weights.txt 1 2 header cols=scoresums "
         f"--score-col-nums 3{f'-{scores + 2}' * (scores > 1)} --out peer"
     )
-    run = bench.pansurv(
-        "import",
-        "scores",
+    study = (
         "[participants]\nfile = genetics/people.csv\nend = end\ndied = died\n[features.scores]\n"
         f"genotypes = genetics/{file}\nfrequencies = genetics/{frequencies}\nambiguous = keep\n"
-        f"scores = {' '.join(f'genetics/score{k}.txt' for k in weights)}",
+        f"scores = {' '.join(f'genetics/score{k}.txt' for k in weights)}"
     )
+    seconds, megabytes = min(plink2(arguments) for _ in range(REPEATS))
+    run = min((bench.pansurv("import", "scores", study) for _ in range(REPEATS)), key=lambda run: run.seconds)
     theirs = pd.read_csv(FOLDER / "peer.sscore", sep="\t").filter(like="SCORE").to_numpy()
     difference = np.abs(run.read("cohort.h5", "features/scores/values") - theirs).max()
     bench.compare(

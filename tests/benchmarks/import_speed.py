@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import bench
 import numpy as np
 import pandas as pd
 
 PEOPLE = 500_000
+REPEATS = 4
 PEER_PYTHON = os.environ.get("PANSURV_PEER_PYTHON", sys.executable)
 PUBLIC_DATA = os.environ.get("PANSURV_DATA", bench.HERE.parents[2] / "shared" / "data")
 
@@ -49,9 +51,18 @@ def read_by(reader, table):
     return seconds, megabytes
 
 
+def whole_script(action, table):
+    """The same with Python's start-up, as pansurv's time has its own."""
+    start = time.perf_counter()
+    megabytes = read_by(action, table)[1]
+    seconds = time.perf_counter() - start
+    table.with_suffix(".arrow").unlink(missing_ok=True)
+    return seconds, megabytes
+
+
 def compare_reading(table, readers, wanted):
-    ours = min((time_wide(table)[1] for _ in range(3)), key=lambda run: run.seconds)
-    theirs = {reader: min(read_by(reader, table) for _ in range(3)) for reader in readers}
+    ours = min((time_wide(table)[1] for _ in range(REPEATS)), key=lambda run: run.seconds)
+    theirs = {reader: min(read_by(reader, table) for _ in range(REPEATS)) for reader in readers}
     best = min(theirs, key=theirs.get)
     others = ", ".join(f"{reader} {seconds:.2f} s" for reader, (seconds, _) in theirs.items())
     memory = (ours.megabytes, theirs[best][1])
@@ -74,8 +85,14 @@ def import_parquet():
     table = write_wide(300_000, 300)
     bench.peer("read_table.py", "convert", table, python=PEER_PYTHON)
     table.unlink()
-    compare_reading(table.with_suffix(".parquet"), ["pyarrow"], 1)
-    table.with_suffix(".parquet").unlink()
+    table = table.with_suffix(".parquet")
+    compare_reading(table, ["pyarrow"], 1)
+    ours = min((time_wide(table)[1] for _ in range(REPEATS)), key=lambda run: run.seconds)
+    for action in ("pyarrow", "store"):
+        seconds, megabytes = min(whole_script(action, table) for _ in range(REPEATS))
+        work = f"the same against a whole script of pyarrow's that {'stores' if action == 'store' else 'reads'} it"
+        bench.compare(work, ours.seconds, seconds, "s", 1, (ours.megabytes, megabytes))
+    table.unlink()
 
 
 def import_10_gb():

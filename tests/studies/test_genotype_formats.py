@@ -111,6 +111,13 @@ def test_pgen_of_fixed_width(tmp_path, mode):
     assert "37 people and 11 variants take" in import_error(tmp_path, PGEN)
 
 
+def test_a_variant_is_found_however_its_accents_are_stored(tmp_path):
+    copies = fixed_width_pgen(tmp_path, 2)
+    pvar = tmp_path / "g.pvar"
+    pvar.write_text(pvar.read_text().replace("rs0", "de\u0301l"))
+    assert_columns(import_study(tmp_path, PGEN + "columns = d\u00e9l_G\n"), {"d\u00e9l_G": copies[0]})
+
+
 def test_pgen_beyond_its_first_block_of_variants(tmp_path):
     plink2(tmp_path, "--dummy 9 66000 0.1 acgt dosage-freq=0.3 --seed 1 --make-pgen", out="g")
     (tmp_path / "some").write_text("snp5\nsnp65535\nsnp65536\nsnp65999\n")

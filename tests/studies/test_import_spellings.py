@@ -50,12 +50,22 @@ def test_ids_and_codes_that_a_program_rewrote_still_match(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "grouped", ["1 000 001", "1\u202f000\u202f001", "1'000'001", '"1,000,001"', "1.000.001"]
+)
+def test_ids_in_groups_of_thousands_match_in_either_file(tmp_path, grouped):
+    for ours, theirs in ((grouped, "1000001"), ("1000001", grouped)):
+        files = {"people.csv": people("999", ours), "dx.csv": f"id,code,day\n{theirs},a,5\n"}
+        cohort = import_study(tmp_path, EVENTS, files)
+        assert (cohort.ids, cases(cohort, "a")) == (["999", "1000001"], "1000001")
+
+
+@pytest.mark.parametrize(
     ("theirs", "ours", "message"),
     [
         ("009", "9", "dx.csv:3: column 'id': the id '009' is no participant's, but '9' is"),
         ("9", "009", "but '009' is"),
         ("ab1", "AB1", "but 'AB1' is"),
-        ('"1,234,567"', "1234567", "but '1234567' is"),
+        ('"1,234"', "1234", "but '1234' is"),
         ("1.23457E+11", "123456789012", "lost digits"),
     ],
 )

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "parameters/composed_text.hpp"
 #include "tables/read/identifiers.hpp"
 #include "tables/read/table.hpp"
 
@@ -102,7 +103,7 @@ class PvarReader {
     if (std::isnan(base))
       bad_input("{}:{}: {} is not a position; correct it", path_.string(), line_,
                 shown(cells[columns_[position]]));
-    visit_({cells[columns_[id]], locus_of(cells[0], base), alleles_, variants_++});
+    visit_({composed(cells[columns_[id]]), locus_of(cells[0], base), alleles_, variants_++});
   }
 
   void find_columns(const std::array<std::string_view, 12>& header) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
+#include "cohort/cohort_writer.hpp"
 #include "core/text.hpp"
 #include "import/people/cell_answers.hpp"
 #include "import/people/meds.hpp"
@@ -61,6 +63,20 @@ std::vector<std::vector<FactReader::Fact>> locate_facts(const ImportState& state
                   shown(id), table.place(first)));
 }
 
+/// The ranks' rows are interleaved if they were dealt from a compressed file.
+void put_in_table_order(std::vector<PersonRow>& rows, Words& ids) {
+  if (std::ranges::is_sorted(rows, {}, &PersonRow::key)) return;
+  std::vector<Index> order = places_in({0, std::ssize(rows)});
+  std::ranges::stable_sort(order, {}, [&](Index i) { return rows[i].key; });
+  const auto reorder = [&](auto& items) {
+    auto old = std::exchange(items, {});
+    items.reserve(old.size());
+    for (const Index i : order) items.push_back(std::move(old[i]));
+  };
+  reorder(rows);
+  reorder(ids);
+}
+
 /// Fills the roster with the first table's people, and returns their values.
 std::vector<PersonRow> read_first_table(ImportState& state, FactReader reader) {
   const PeopleTable& table = state.tables.front();
@@ -94,18 +110,12 @@ std::vector<PersonRow> read_first_table(ImportState& state, FactReader reader) {
               table.path().string());
 
   if (!state.plan.participants.start.empty()) merge_start_stop_rows(state, rows, ids);
-  std::vector<Index> order = places_in({0, std::ssize(rows)});
-  std::ranges::sort(order, {}, [&](Index i) { return rows[i].key; });
-  std::vector<PersonRow> ordered;
-  ordered.reserve(rows.size());
-  state.roster.reserve(rows.size());
-  for (const Index i : order) {
-    if (!state.roster.add(ids[i], {.offset = rows[i].key}))
-      reject_repeated_id(table, ids[i], state.roster[state.roster.find(ids[i])].offset, rows[i].key);
-    ordered.push_back(rows[i]);
-  }
-  for (const std::string& id : failed) state.roster.add_left_out(id);
-  return ordered;
+  put_in_table_order(rows, ids);
+  Roster& roster = state.roster;
+  if (const auto i = roster.fill(std::move(ids), members_of(rows, &PersonRow::key)))
+    reject_repeated_id(table, roster.ids()[*i], roster[roster.find(roster.ids()[*i])].offset, rows[*i].key);
+  for (const std::string& id : failed) roster.add_left_out(id);
+  return rows;
 }
 
 /// Adds a joined table's values to `people`. Returns how many rows each person has in it.

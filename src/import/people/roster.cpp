@@ -15,9 +15,17 @@ IdIndex::ShortId IdIndex::shortened(std::string_view id) {
   return letters;
 }
 
+std::size_t IdIndex::first_slot_of(const ShortId& id) const {
+  return CellHash()({id.data(), id.size()}) & (slots_.size() - 1);
+}
+
+void IdIndex::prefetch(std::string_view id) const {
+  __builtin_prefetch(&slots_[first_slot_of(shortened(id))]);
+}
+
 std::size_t IdIndex::slot_of(const ShortId& id) const {
   const std::size_t mask = slots_.size() - 1;
-  std::size_t slot = CellHash()({id.data(), id.size()}) & mask;
+  std::size_t slot = first_slot_of(id);
   while (slots_[slot].id.back() != 0 && slots_[slot].id != id) slot = (slot + 1) & mask;
   return slot;
 }
@@ -85,12 +93,6 @@ int Roster::find_offset(Index offset) const {
                                                            : left_out;
 }
 
-void Roster::reserve(std::size_t people) {
-  rows_.reserve(people);
-  ids_.reserve(people);
-  people_.reserve(people);
-}
-
 void Roster::set_start_stop_rows(std::vector<StartStopRow> rows) {
   std::ranges::sort(rows, {}, &StartStopRow::offset);
   start_stop_rows_ = std::move(rows);
@@ -101,13 +103,17 @@ const StartStopRow* Roster::start_stop_row(Index offset) const {
   return found != start_stop_rows_.end() && found->offset == offset ? &*found : nullptr;
 }
 
-bool Roster::add(const std::string& id, const Person& person) {
-  int& row = rows_.at(id, left_out);
-  if (row != left_out) return false;
-  row = static_cast<int>(size());
-  ids_.push_back(id);
-  people_.push_back(person);
-  return true;
+std::optional<Index> Roster::fill(std::vector<std::string> ids, std::span<const Index> offsets) {
+  constexpr Index ahead = 16;
+  ids_ = std::move(ids);
+  rows_.reserve(ids_.size());
+  people_.reserve(ids_.size());
+  for (Index i = 0; i < size(); ++i) {
+    if (i + ahead < size()) rows_.prefetch(ids_[i + ahead]);
+    people_.push_back({.offset = offsets[i]});
+    if (rows_.at(ids_[i], static_cast<int>(i)) != i) return i;
+  }
+  return std::nullopt;
 }
 
 Index Roster::remove(const std::vector<char>& remove) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "tables/read/cells.hpp"
 
@@ -42,6 +43,8 @@ class IdIndex {
   /// The number of this id, which is `initial` if the id is new. The reference lasts until the next call.
   int& at(std::string_view id, int initial);
   void reserve(std::size_t ids);
+  /// Starts to fetch the id's slot, for a look-up that comes soon.
+  void prefetch(std::string_view id) const;
 
  private:
   using ShortId = std::array<char, 12>;  ///< its letters, zeros, and last its length plus one
@@ -50,6 +53,7 @@ class IdIndex {
     int number = 0;
   };
   static ShortId shortened(std::string_view id);
+  std::size_t first_slot_of(const ShortId& id) const;
   std::size_t slot_of(const ShortId& id) const;
 
   std::vector<Slot> slots_ = std::vector<Slot>(16);
@@ -77,15 +81,15 @@ class Roster {
   /// The row of the person with this offset, or `left_out`.
   int find_offset(Index offset) const;
 
-  void reserve(std::size_t people);
   /// In the order of their table; empty unless the study has start-stop rows.
   const std::vector<StartStopRow>& start_stop_rows() const { return start_stop_rows_; }
   void set_start_stop_rows(std::vector<StartStopRow> rows);
   /// Null if there is none with this offset.
   const StartStopRow* start_stop_row(Index offset) const;
 
-  /// Offsets must ascend. False, and nothing is added, if the id is there already.
-  bool add(const std::string& id, const Person& person);
+  /// Takes the people of the first table, whose offsets ascend. Stops at an id that is there already, and
+  /// returns its row.
+  std::optional<Index> fill(std::vector<std::string> ids, std::span<const Index> offsets);
   /// Notes an id that the participants' table has but the cohort does not.
   void add_left_out(const std::string& id) { rows_.at(id, left_out); }
   /// Removes those for whom `remove` is set, and returns how many.

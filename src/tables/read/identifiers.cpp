@@ -35,10 +35,23 @@ std::optional<Scientific> scientific_parts(std::string_view cell) {
   return Scientific{digits, static_cast<std::size_t>(*exponent), cell[plus - 1]};
 }
 
+/// The digits of 1 000 001 or 1,000,001. A lone comma or point could also start decimals.
+std::optional<std::string> ungrouped_digits(std::string_view cell) {
+  for (const char decimal_mark : {'.', ','}) {
+    if (cell.find(decimal_mark) != std::string_view::npos) continue;
+    const double number = parse_grouped_number(cell, decimal_mark, false);
+    if (number < std::pow(10, exact_digits)) return std::to_string(static_cast<Index>(number));
+  }
+  return std::nullopt;
+}
+
 /// For a number without a sign.
 std::optional<std::string> unsigned_digits(std::string_view cell) {
   const std::size_t mark = cell.find_first_not_of("0123456789");
   if (mark == 0 || mark == std::string_view::npos) return std::nullopt;
+  if (mark <= 3 && cell.size() >= mark + 4 && cell.find_first_of("eE") == std::string_view::npos) {
+    if (auto digits = ungrouped_digits(cell)) return digits;
+  }
   if (auto parts = scientific_parts(cell)) {
     const std::size_t length = parts->exponent + 1;
     // R writes 1e+05 only when that is exact. A spreadsheet, with its capital E, rounds to six digits, and

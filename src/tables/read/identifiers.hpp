@@ -8,8 +8,8 @@
 // Ids and codes are text, but R, pandas and spreadsheets take them for numbers and write them back otherwise.
 namespace pansurv {
 
-/// The digits of a whole number that a program has written as 1001.0 or 1e+05. Nothing for other text, plain
-/// digits included, and nothing where digits may have been lost.
+/// The digits of a whole number that a program has written as 1001.0, 1e+05 or 1 000 001. Nothing for other
+/// text, plain digits included, and nothing where digits may have been lost.
 std::optional<std::string> restored_digits(std::string_view cell);
 /// The same, or else the cell as it is.
 std::string restored(std::string_view cell);
