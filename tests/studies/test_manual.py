@@ -46,7 +46,7 @@ def test_the_guide_to_many_diseases_and_reading_its_results_in_python_and_r(tmp_
         table(results, "hazard_ratios").query("model == 'cox' and outcome == 'death' and term == 'age'").ratio
     )
     for command, language in (([sys.executable, "-c"], "python"), (["Rscript", "-e"], "r")):
-        (example,) = blocks("docs/reference/results.md", language)
+        (example,) = blocks("docs/reference/datasets.md", language)
         found, c = map(float, execute(tmp_path, *command, example.replace("\n\n", "\n")).split())
         assert found == pytest.approx(float(ratio.iloc[0]), rel=1e-3) and 0.75 < c < 0.9
 

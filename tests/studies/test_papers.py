@@ -23,7 +23,8 @@ def shrunk(name):
 def run_paper(folder, name, figures):
     """Runs the study and its report, and checks that these figures are drawn."""
     (commands,) = blocks(f"docs/papers/{name}.md", "sh")
-    execute(checkout(folder), "bash", "-ec", commands.replace(f"{name}.ini", shrunk(name)))
+    on_two_ranks = "mpirun -n 2 " + commands.replace(f"{name}.ini", shrunk(name))
+    execute(checkout(folder), "bash", "-ec", on_two_ranks)
     output = folder / "input" / f"{name}-results"
     drawn = {path.stem for path in (output / "figures").glob("*.svg")}
     assert set(figures.split()) <= drawn and (output / "report.html").exists()
