@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "parameters/composed_text.hpp"
+#include "parameters/quoting.hpp"
 
 namespace pansurv {
 namespace {
@@ -24,13 +25,6 @@ std::string unquoted(const std::string& text) {
   const bool in_quotes = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
                          text.find(text.front(), 1) == text.size() - 1;
   return in_quotes ? text.substr(1, text.size() - 2) : text;
-}
-
-std::string quoted_if_needed(const std::string& word) {
-  if (word.find_first_of(" \t#'\"") == std::string::npos && word.find("\u00A0") == std::string::npos)
-    return word;
-  const char quote = word.find('"') == std::string::npos ? '"' : '\'';
-  return quote + word + quote;
 }
 
 /// Keys with these names hold conditions, in which quotes tell a level from a column, and so must be kept.

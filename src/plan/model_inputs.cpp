@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "import/import_plan.hpp"
 #include "models/model.hpp"
 
 namespace pansurv {
@@ -10,10 +11,6 @@ namespace {
 
 constexpr std::string_view scores_suffix = ":scores";
 constexpr std::string_view selected_suffix = ":selected";
-
-bool matches_any(const std::vector<std::string>& patterns, const std::string& name) {
-  return std::ranges::any_of(patterns, [&](const std::string& p) { return matches_pattern(p, name); });
-}
 
 /// What each word of `features` names.
 struct FeatureWords {

@@ -7,6 +7,7 @@ import against_peers
 import associations
 import attributions
 import evaluation
+import everything
 import genetics
 import gpu_training
 import import_speed
@@ -45,6 +46,7 @@ KNOWN = {
     for benchmark in USUAL
     + associations.FULL_SIZE
     + evaluation.FULL_SIZE
+    + everything.BENCHMARKS
     + gpu_training.BENCHMARKS
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS

@@ -4,15 +4,10 @@
 #include <cctype>
 
 #include "core/text.hpp"
+#include "parameters/quoting.hpp"
 
 namespace pansurv {
 namespace {
-
-std::string as_word(const std::string& text) {
-  if (text.find_first_of(" \t#'\"") == std::string::npos) return text;
-  const char quote = text.find('"') == std::string::npos ? '"' : '\'';
-  return quote + text + quote;
-}
 
 /// A header may hold a line break, which would end a comment or a key.
 std::string on_one_line(std::string text) {
@@ -28,7 +23,7 @@ void StudyDraft::section(const std::string& title) { text_ += fmt::format("\n[{}
 void StudyDraft::set(const std::string& key, const Words& values, const std::string& comment) {
   if (values.empty()) return;
   std::string line = key + " =";
-  for (const std::string& value : values) line += " " + as_word(value);
+  for (const std::string& value : values) line += " " + quoted_if_needed(value);
   text_ += on_one_line(comment.empty() ? line : fmt::format("{:<30}  # {}", line, comment)) + '\n';
 }
 
