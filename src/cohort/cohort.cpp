@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "core/text.hpp"
 #include "core/timing.hpp"
@@ -69,28 +70,61 @@ void read_calls(const Hdf5File& file, const std::string& dataset, const Request&
                                  });
 }
 
+/// A stretch of the rows of a sparse table.
+class StoredNonzeros {
+ public:
+  static constexpr Index most_rows = 8192;
+
+  StoredNonzeros(const Hdf5File& file, const std::string& table, Range rows)
+      : rows_(rows),
+        first_(file.read_rows<Index>(table + "/first", Range{rows.begin, rows.end + 1})),
+        columns_(file.read_rows<int>(table + "/ones", Range{first_.front(), first_.back()})) {
+    if (file.has(table + "/amounts"))
+      amounts_ = file.read_rows<double>(table + "/amounts", Range{first_.front(), first_.back()});
+  }
+
+  /// Calls visit(place, value) for each cell of a row whose stored column has a place of 0 or more.
+  template <class Visit>
+  void for_cells(Index row, const std::vector<int>& places, const Visit& visit) const {
+    const Index i = row - rows_.begin;
+    for (Index cell = first_[i] - first_.front(); cell < first_[i + 1] - first_.front(); ++cell) {
+      const auto column = static_cast<std::size_t>(columns_[cell]);
+      if (column < places.size() && places[column] >= 0)
+        visit(places[column], amounts_.empty() ? 1 : amounts_[cell]);
+    }
+  }
+
+ private:
+  Range rows_;
+  std::vector<Index> first_;
+  std::vector<int> columns_;
+  std::vector<double> amounts_;
+};
+
 void read_indicators(const Hdf5File& file, const std::string& table, const Request& request) {
-  std::vector<Index> first;
-  std::vector<int> ones;
-  std::vector<double> amounts;
-  const bool has_amounts = file.has(table + "/amounts");
+  std::vector<int> places;
+  std::vector<std::pair<Index, Index>> repeats;
+  for (const Run& run : request.runs) {
+    places.resize(std::max<std::size_t>(places.size(), run.from + run.length), -1);
+    for (Index j = 0; j < run.length; ++j) {
+      int& place = places[run.from + j];
+      if (place >= 0) repeats.emplace_back(place, run.to + j);
+      if (place < 0) place = static_cast<int>(run.to + j);
+    }
+  }
+  std::optional<StoredNonzeros> stored;
+  Index first_row = 0;
   for_stretches(
-      request, 8192,
+      request, StoredNonzeros::most_rows,
       [&](Range covered) {
-        first = file.read_rows<Index>(table + "/first", Range{covered.begin, covered.end + 1});
-        ones = file.read_rows<int>(table + "/ones", Range{first.front(), first.back()});
-        if (has_amounts)
-          amounts = file.read_rows<double>(table + "/amounts", Range{first.front(), first.back()});
+        stored.emplace(file, table, covered);
+        first_row = covered.begin;
       },
       [&](Index row, double* to) {
-        const auto begin = ones.begin() + (first[row] - first.front());
-        const auto end = ones.begin() + (first[row + 1] - first.front());
-        for (const Run& run : request.runs) {
-          std::fill_n(to + run.to, run.length, 0.0);
-          for (auto one = std::lower_bound(begin, end, run.from); one != end && *one < run.from + run.length;
-               ++one)
-            to[run.to + *one - run.from] = has_amounts ? amounts[one - ones.begin()] : 1;
-        }
+        for (const Run& run : request.runs) std::fill_n(to + run.to, run.length, 0.0);
+        stored.value().for_cells(first_row + row, places,
+                                 [to](int place, double value) { to[place] = value; });
+        for (const auto& [from, again] : repeats) to[again] = to[from];
       });
 }
 
@@ -105,6 +139,11 @@ Index CohortOutline::column_named(const std::string& name, const std::string& wh
   if (found == names.end())
     bad_input("{}: there is no column '{}'; {}", where, name, suggest_nearest(name, names));
   return found - names.begin();
+}
+
+SparseCells ColumnSource::read_nonzeros(std::span<const Index> /*rows*/,
+                                        std::span<const Index> /*columns*/) const {
+  fail("dense columns were read as sparse ones; this is a fault of pansurv");
 }
 
 Cohort::Cohort(const Communicator& comm, const std::filesystem::path& path)
@@ -137,6 +176,7 @@ void Cohort::read_outline() {
     const auto fields = file_.read<int>(table + "/field");
     const auto codings = file_.read<int>(table + "/coding");
     const auto value_types = file_.read<int>(table + "/value_type");
+    const bool is_sparse = file_.has(table + "/ones");
     for (Index j = 0; j < std::ssize(names); ++j) {
       outline_.columns.push_back({names[j],
                                   group,
@@ -146,7 +186,7 @@ void Cohort::read_outline() {
                                   fields[j],
                                   codings[j],
                                   static_cast<ValueType>(value_types[j])});
-      places_.push_back({std::ssize(tables_), j});
+      places_.push_back({std::ssize(tables_), j, is_sparse && categorical[j] == 0});
     }
     tables_.push_back(table);
   }
@@ -220,6 +260,35 @@ void Cohort::read_table(Index table, std::span<const Index> rows, std::span<cons
 void Cohort::read_columns(std::span<const Index> rows, std::span<const Index> columns, double* values) const {
   const Timed timed(Activity::reading);
   for (Index table = 0; table < std::ssize(tables_); ++table) read_table(table, rows, columns, values);
+}
+
+SparseCells Cohort::read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const {
+  const Timed timed(Activity::reading);
+  std::vector<std::vector<int>> places(tables_.size());
+  for (int j = 0; j < std::ssize(columns); ++j) {
+    const Place place = places_[columns[j]];
+    std::vector<int>& of_table = places[place.table];
+    if (std::ssize(of_table) <= place.position) of_table.resize(2 * place.position + 1, -1);
+    of_table[place.position] = j;
+  }
+  SparseCells found;
+  for (auto next = rows.begin(); next != rows.end();) {
+    const auto stop = std::lower_bound(next, rows.end(), *next + StoredNonzeros::most_rows);
+    std::vector<std::pair<Index, StoredNonzeros>> stored;
+    for (Index table = 0; table < std::ssize(tables_); ++table) {
+      if (!places[table].empty())
+        stored.emplace_back(table, StoredNonzeros(file_, tables_[table], {*next, *(stop - 1) + 1}));
+    }
+    for (; next != stop; ++next) {
+      for (const auto& [table, cells] : stored) {
+        cells.for_cells(*next, places[table], [&found](int place, double value) {
+          if (value != 0) found.cells.push_back({place, value});
+        });
+      }
+      found.end_row();
+    }
+  }
+  return found;
 }
 
 std::vector<double> Cohort::whole_column(const Communicator& comm, Index column) const {

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "cohort/follow_up.hpp"
+#include "cohort/sparse_cells.hpp"
 #include "storage/hdf5_file.hpp"
 
 namespace pansurv {
@@ -57,6 +58,10 @@ class ColumnSource {
   /// Fills the row-major array `values`, [rows, columns]. Not collective.
   virtual void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                             double* values) const = 0;
+  /// Whether a column holds numbers of which only those other than 0 are stored, as earlier diagnoses are.
+  virtual bool is_sparse(Index /*column*/) const { return false; }
+  /// The cells that are not 0, of distinct sparse columns. A cell's place is in `columns`. Not collective.
+  virtual SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const;
 };
 
 /// Reads cohort.h5. Opening is collective; after that each rank reads the rows it wants, inside agree.
@@ -79,6 +84,8 @@ class Cohort : public ColumnSource {
   FollowUp follow_up(std::span<const Index> rows, std::span<const Index> outcomes) const;
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override { return places_[column].is_sparse; }
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override;
   /// One column for everyone, on every rank. Collective.
   std::vector<double> whole_column(const Communicator& comm, Index column) const;
 
@@ -87,6 +94,7 @@ class Cohort : public ColumnSource {
   struct Place {
     Index table;
     Index position;
+    bool is_sparse;
   };
   void read_outline();
   void read_table(Index table, std::span<const Index> rows, std::span<const Index> columns,

@@ -91,6 +91,12 @@ void BoundColumns::read_columns(std::span<const Index> rows, std::span<const Ind
   }
 }
 
+SparseCells BoundColumns::read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const {
+  std::vector<Index> places(columns.begin(), columns.end());
+  for (Index& column : places) column = places_[column];
+  return source_->read_nonzeros(rows, places);
+}
+
 std::vector<Index> every_column(const ColumnSource& source) {
   std::vector<Index> columns = places_in({0, std::ssize(source.columns())});
   return columns;

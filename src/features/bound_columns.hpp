@@ -17,6 +17,10 @@ class BoundColumns : public ColumnSource {
   const std::vector<Column>& columns() const override { return columns_; }
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override {
+    return level_numbers_[column].empty() && source_->is_sparse(places_[column]);
+  }
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override;
 
   /// Where each column is in the source.
   const std::vector<Index>& places() const { return places_; }

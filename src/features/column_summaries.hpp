@@ -21,12 +21,11 @@ struct ColumnSummaries {
   Eigen::ArrayXd observed;
   Eigen::ArrayXd mean;
   Eigen::ArrayXd squares;  ///< about the mean
+  Eigen::ArrayXd zeros;
 
  private:
-  void add(const Matrix<double>& raw);
-  void combine(const Communicator& comm);
+  void combine(const Communicator& comm, const Eigen::ArrayXd& origin);
 
-  Eigen::ArrayXd origin_;
   std::vector<Index> first_level_;
   std::vector<double> level_counts_;
 };

@@ -62,6 +62,15 @@ Encoder::Encoder(const Archive& state, const ColumnSource& source)
     gaps_ = std::make_shared<NormalModel>(Vector<double>::Map(state.get<double>("gaps/mean").data(), terms()),
                                           state.matrix<Matrix<double>>("gaps/precision"));
   }
+  is_sparse_.resize(terms());
+  if (!state.has("terms/sparse")) {
+    for (Index t = 0; t < terms(); ++t)
+      is_sparse_[t] = std::isnan(levels_[t]) && features_->is_sparse(term_columns_[t]) ? 1 : 0;
+  } else if (!MovingTerms::are_in(state)) {
+    is_sparse_ = state.get<std::uint8_t>("terms/sparse");
+    is_sparse_.resize(terms());
+  }
+  lay_out();
 }
 
 Encoder Encoder::with_terms(std::span<const Index> terms) const {
@@ -78,9 +87,11 @@ Encoder Encoder::with_terms(std::span<const Index> terms) const {
   if (gaps_) keep(narrow.places_in_whole_);
   keep(narrow.names_);
   keep(narrow.origins_);
+  keep(narrow.is_sparse_);
   keep(narrow.term_columns_);
   for (auto* values : {&narrow.fills_, &narrow.levels_, &narrow.means_, &narrow.deviations_}) keep(*values);
   if (terms.empty()) narrow.deviations_ = {0};
+  narrow.lay_out();
   return narrow;
 }
 

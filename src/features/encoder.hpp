@@ -5,6 +5,8 @@
 
 #include "cohort/cohort.hpp"
 #include "core/arrays.hpp"
+#include "features/split_columns.hpp"
+#include "features/split_terms.hpp"
 #include "features/term_groups.hpp"
 
 namespace pansurv {
@@ -57,6 +59,11 @@ class Encoder {
   /// Calls use(block, terms) for consecutive blocks of `rows`; `terms` is [block, terms()]. Not collective.
   void encode(std::span<const Index> rows,
               const std::function<void(Range, const Matrix<double>&)>& use) const;
+  const TermLayout& layout() const { return *layout_; }
+  /// The same terms as encode() gives, in time that follows the dense terms and the sparse ones' unusual
+  /// cells.
+  void encode_split(std::span<const Index> rows,
+                    const std::function<void(Range, const SplitTerms&)>& use) const;
   bool fills_by_expectation() const { return gaps_ != nullptr; }
   /// The same terms with NaN in their gaps, for a fit that fills them itself. Not collective.
   Matrix<double> with_gaps(std::span<const Index> rows) const;
@@ -66,6 +73,8 @@ class Encoder {
   std::vector<std::string> features_with_unseen_levels() const;
 
  private:
+  void lay_out();
+  double standardised(Index term, double raw) const;
   void encode_plainly(std::span<const Index> rows, bool keeps_gaps,
                       const std::function<void(Range, Matrix<double>&)>& use) const;
 
@@ -82,6 +91,8 @@ class Encoder {
   std::vector<double> means_;
   std::vector<double> deviations_;
   std::vector<TermOrigin> origins_;
+  std::vector<std::uint8_t> is_sparse_;
+  std::shared_ptr<const TermLayout> layout_;
 
   std::shared_ptr<const NormalModel> gaps_;
   /// After with_terms(), expectations still rest on all the terms of this Encoder.

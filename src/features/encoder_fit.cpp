@@ -12,26 +12,30 @@ namespace {
 /// The terms, as the parallel arrays that are stored.
 class TermList {
  public:
-  void add_number(const std::string& name, Index column, double mean, double deviation, double imputed) {
-    add(name, column, mean, not_a_number, mean, deviation, imputed);
+  void add_number(const std::string& name, Index column, double mean, double deviation, double imputed,
+                  double nonzero_share) {
+    add(name, column, mean, not_a_number, mean, deviation, imputed, nonzero_share);
   }
   /// 1 where the column, with `fill` for missing values, equals `level`.
   void add_indicator(const std::string& name, Index column, double fill, double level, double share,
                      double imputed) {
-    add(name, column, fill, level, share, std::sqrt(share * (1 - share)), imputed);
+    add(name, column, fill, level, share, std::sqrt(share * (1 - share)), imputed, share);
   }
 
   Archive archive() const {
     Archive stored;
     stored.put("name", names_);
     stored.put("column", columns_);
+    stored.put("sparse", sparse_);
     for (const auto& [name, values] : numbers_) stored.put(name, values);
     return stored;
   }
 
  private:
   void add(const std::string& name, Index column, double fill, double level, double mean, double deviation,
-           double imputed) {
+           double imputed, double unusual_share) {
+    // Beyond this share, dense products are quicker.
+    sparse_.push_back(16 * unusual_share <= 1 ? 1 : 0);
     names_.push_back(name);
     columns_.push_back(static_cast<int>(column));
     numbers_["fill"].push_back(fill);
@@ -43,6 +47,7 @@ class TermList {
 
   std::vector<std::string> names_;
   std::vector<int> columns_;
+  std::vector<std::uint8_t> sparse_;
   std::map<std::string, std::vector<double>> numbers_{
       {"fill", {}}, {"level", {}}, {"mean", {}}, {"deviation", {}}, {"imputed_share", {}}};
 };
@@ -62,7 +67,7 @@ void add_category(TermList& terms, Column& column, Index position, const ColumnS
   const double missing = summaries.people - summaries.observed[position];
   if (levels.size() < 2) {
     // Still a term, so that it is reported as constant by name.
-    terms.add_number(column.name, position, 0, 0, missing / summaries.people);
+    terms.add_number(column.name, position, 0, 0, missing / summaries.people, 0);
     return;
   }
   const Index reference = keeps_first_level ? 0 : default_reference(counts);
@@ -97,7 +102,8 @@ Archive Encoder::fit(const Communicator& comm, const ColumnSource& source, std::
       const double deviation = std::sqrt(summaries.squares[j] / summaries.people);
       if (!std::isfinite(deviation))
         bad_input("column '{}' holds values too large to standardise", column.name);
-      terms.add_number(column.name, j, summaries.mean[j], deviation, missing[j]);
+      terms.add_number(column.name, j, summaries.mean[j], deviation, missing[j],
+                       1 - summaries.zeros[j] / summaries.people);
     }
   }
   // Indicators of missing values come last: where terms are aliased, the later one is dropped.

@@ -163,11 +163,20 @@ double FormulaColumns::value_of(const Addition& addition, const double* features
 void FormulaColumns::read_columns(std::span<const Index> rows, std::span<const Index> columns,
                                   double* values) const {
   const Index count = std::ssize(fills_);
-  Matrix<double> features(std::ssize(rows), count);
-  features_->read_columns(rows, every_column(*features_), features.data());
-  for (Index j = 0; j < count; ++j) {
+  std::vector<bool> is_needed(count);
+  for (const Index j : columns) {
+    for (const int feature : made_of(j)) {
+      if (feature >= 0) is_needed[feature] = true;
+    }
+  }
+  std::vector<Index> needed = every_column(*features_);
+  std::erase_if(needed, [&](Index j) { return !is_needed[j]; });
+  Matrix<double> read(std::ssize(rows), std::ssize(needed));
+  features_->read_columns(rows, needed, read.data());
+  for (Index n = 0; n < read.cols(); ++n) {
+    const Index j = needed[n];
     if (logged_[j] == 0 && references_[j] == 0) continue;
-    for (double& value : features.col(j)) {
+    for (double& value : read.col(n)) {
       if (logged_[j] != 0) {
         value = value > 0 ? std::log(value) : not_a_number;
       } else if (value <= references_[j]) {
@@ -175,9 +184,11 @@ void FormulaColumns::read_columns(std::span<const Index> rows, std::span<const I
       }
     }
   }
-  for (Index i = 0; i < features.rows(); ++i) {
+  std::vector<double> features(count);
+  for (Index i = 0; i < read.rows(); ++i) {
+    for (Index n = 0; n < read.cols(); ++n) features[needed[n]] = read(i, n);
     for (const Index j : columns)
-      *values++ = j < count ? features(i, j) : value_of(additions_[j - count], features.row(i).data());
+      *values++ = j < count ? features[j] : value_of(additions_[j - count], features.data());
   }
 }
 

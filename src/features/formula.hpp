@@ -37,6 +37,12 @@ class FormulaColumns : public ColumnSource {
   const std::vector<Column>& columns() const override { return columns_; }
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override {
+    return column < std::ssize(fills_) && logged_[column] == 0 && features_->is_sparse(column);
+  }
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override {
+    return features_->read_nonzeros(rows, columns);
+  }
 
   /// The features before the formula. They are the first columns, in the same order.
   const ColumnSource& plain() const { return *features_; }

@@ -25,19 +25,23 @@ std::vector<Matrix<double>> Predictor::score_each(std::span<const Index> rows) {
   for (Matrix<double>& of_replicate : scores) of_replicate.resize(std::ssize(rows), outcomes_);
   Matrix<double> found;
   for (std::size_t e = 0; e < encoders_.size(); ++e) {
-    Matrix<double> terms = Matrix<double>::Zero(Scorer::block_rows, encoders_[e].terms());
-    Index filled = 0;
-    encoders_[e].encode(rows, [&](Range block, const Matrix<double>& encoded) {
+    const TermLayout& layout = encoders_[e].layout();
+    SplitTerms terms{&layout, Matrix<double>::Zero(Scorer::block_rows, std::ssize(layout.dense)), {}};
+    encoders_[e].encode_split(rows, [&](Range block, const SplitTerms& encoded) {
       for (Index i = block.begin; i < block.end; ++i) {
-        terms.row(filled++) = encoded.row(i - block.begin);
+        terms.dense.row(terms.sparse.rows()) = encoded.dense.row(i - block.begin);
+        std::ranges::copy(encoded.sparse.row(i - block.begin), std::back_inserter(terms.sparse.cells));
+        terms.sparse.end_row();
+        const Index filled = terms.sparse.rows();
         if (filled < Scorer::block_rows && i + 1 < std::ssize(rows)) continue;
+        terms.sparse.first.resize(Scorer::block_rows + 1, std::ssize(terms.sparse.cells));
         for (std::size_t r = e; r < scorers_.size(); r += encoders_.size()) {
-          scorers_[r]->score(terms, found);
+          scorers_[r]->score_split(terms, found);
           if (found.cols() != outcomes_)
             fail("a model gave {} scores, and has names for {}", found.cols(), outcomes_);
           scores[r].middleRows(i + 1 - filled, filled) = found.topRows(filled);
         }
-        filled = 0;
+        terms.sparse.clear();
       }
     });
   }

@@ -22,6 +22,11 @@ void FitCohort::read_columns(std::span<const Index> rows, std::span<const Index>
   features_->read_columns(rows, columns, values);
 }
 
+SparseCells FitCohort::read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const {
+  require_own(rows);
+  return features_->read_nonzeros(rows, columns);
+}
+
 FollowUp FitCohort::follow_up(std::span<const Index> rows, std::span<const Index> outcomes) const {
   require_own(rows);
   return cohort_->follow_up(rows, outcomes);

@@ -16,6 +16,8 @@ class FitCohort : public ColumnSource {
   const std::vector<Column>& columns() const override { return features_->columns(); }
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override { return features_->is_sparse(column); }
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override;
   FollowUp follow_up(std::span<const Index> rows, std::span<const Index> outcomes) const;
 
  private:

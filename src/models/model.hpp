@@ -109,7 +109,14 @@ class Scorer {
   virtual ~Scorer() = default;
   /// From [block_rows, terms] to [block_rows, outcomes]. A higher score is a higher risk.
   virtual void score(const Matrix<double>& terms, Matrix<double>& scores) = 0;
+  /// The same from an Encoder's split terms. By default it writes them out in full, and so costs every cell.
+  virtual void score_split(const SplitTerms& terms, Matrix<double>& scores) {
+    score(whole_.of(terms), scores);
+  }
   virtual ScoreForm form() const = 0;
+
+ private:
+  WholeTerms whole_;
 };
 
 /// What the workflow must know of a kind of model.

@@ -29,10 +29,10 @@ def test_a_ridge_on_compact_terms_is_the_dense_one(tmp_path: Path) -> None:
     frame = histories(1100)
     rest = SPLIT + "[time]\nscale = age\n" + models(m="type = cox; ridge = 200; strata = centre")
     dense, _ = run_study(tmp_path, study_of(tmp_path, flipped(frame)) + rest, output="dense")
-    assert b"usual_terms" not in (dense / "models" / "m.h5").read_bytes()
+    assert read(dense / "models" / "m.h5", "preprocessing/terms/sparse").sum() < 200
     for ranks in (1, 3):
         study = study_of(tmp_path, frame) + rest
         compact, _ = run_study(tmp_path, study, "--parallel.groups=1", output=f"on_{ranks}", ranks=ranks)
-        assert read(compact / "models" / "m.h5", "replicates/0/state/usual_terms").shape[0] > 1024
+        assert read(compact / "models" / "m.h5", "preprocessing/terms/sparse").sum() > 1024
         assert scores_of(dense, "m").std() > 0.1
         assert_allclose(scores_of(compact, "m", slice(None)), scores_of(dense, "m", slice(None)), atol=0.01)

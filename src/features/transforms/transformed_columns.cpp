@@ -39,6 +39,18 @@ void TransformedColumns::read_columns(std::span<const Index> rows, std::span<con
   }
 }
 
+bool TransformedColumns::is_sparse(Index column) const {
+  const Index first = first_column_[groups_.size()];
+  return column >= first && parts_.back()->is_sparse(column - first);
+}
+
+SparseCells TransformedColumns::read_nonzeros(std::span<const Index> rows,
+                                              std::span<const Index> columns) const {
+  std::vector<Index> of_source(columns.begin(), columns.end());
+  for (Index& column : of_source) column -= first_column_[groups_.size()];
+  return parts_.back()->read_nonzeros(rows, of_source);
+}
+
 std::vector<Index> TransformedColumns::unseen_levels() const {
   std::vector<Index> cells;
   for (const GroupTransform& group : groups_)

@@ -14,6 +14,8 @@ class TransformedColumns : public ColumnSource {
   const std::vector<Column>& columns() const override { return columns_; }
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override;
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override;
 
   /// Those of the state's group with this number; one past the last group gives the source's.
   Range columns_of(Index part) const { return {first_column_[part], first_column_[part + 1]}; }

@@ -22,6 +22,12 @@ class StackedColumns : public ColumnSource {
   const std::vector<Column>& columns() const override { return columns_; }
   void read_columns(std::span<const Index> rows, std::span<const Index> columns,
                     double* values) const override;
+  bool is_sparse(Index column) const override {
+    return column < std::ssize(cohort_->columns()) && cohort_->is_sparse(column);
+  }
+  SparseCells read_nonzeros(std::span<const Index> rows, std::span<const Index> columns) const override {
+    return cohort_->read_nonzeros(rows, columns);
+  }
 
  private:
   struct Tile {

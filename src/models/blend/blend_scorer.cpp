@@ -7,9 +7,19 @@
 namespace pansurv {
 
 void BlendScorer::score(const Matrix<double>& terms, Matrix<double>& scores) {
-  scores.setConstant(terms.rows(), weights_.cols(), not_a_number);
+  blend(
+      terms.rows(), [&](Scorer& member) { member.score(terms, of_member_); }, scores);
+}
+
+void BlendScorer::score_split(const SplitTerms& terms, Matrix<double>& scores) {
+  blend(
+      terms.people(), [&](Scorer& member) { member.score_split(terms, of_member_); }, scores);
+}
+
+void BlendScorer::blend(Index people, const std::function<void(Scorer&)>& ask, Matrix<double>& scores) {
+  scores.setConstant(people, weights_.cols(), not_a_number);
   for (Index m = 0; m < weights_.rows(); ++m) {
-    members_[m]->score(terms, of_member_);
+    ask(*members_[m]);
     for (Index i = 0; i < scores.rows(); ++i) {
 #pragma omp simd
       for (Index k = 0; k < scores.cols(); ++k) {

@@ -13,9 +13,13 @@ class BlendScorer : public Scorer {
       : members_(std::move(members)), weights_(std::move(weights)) {}
 
   void score(const Matrix<double>& terms, Matrix<double>& scores) override;
+  void score_split(const SplitTerms& terms, Matrix<double>& scores) override;
   ScoreForm form() const override;
 
  private:
+  /// `ask` leaves a member's scores in of_member_.
+  void blend(Index people, const std::function<void(Scorer&)>& ask, Matrix<double>& scores);
+
   std::vector<std::unique_ptr<Scorer>> members_;
   Matrix<double> weights_;
   Matrix<double> of_member_;

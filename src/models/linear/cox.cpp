@@ -131,10 +131,7 @@ Archive fit_without_hessians(const FitJob& job, const TrainingRiskSets& risk_set
                                          near.loss[j],
                                          near.converged[j]};
   }
-  Archive fit = found.archive(job, false);
-  // Jobs are joined along the last axis, so the model has one such column for each.
-  if (shared.compact) fit.put("state/usual_terms", shared.compact->usual(), {job.encoder.terms(), 1});
-  return fit;
+  return found.archive(job, false);
 }
 
 }  // namespace

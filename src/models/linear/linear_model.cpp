@@ -4,7 +4,6 @@
 #include "features/contrasts.hpp"
 #include "models/linear/episode_terms.hpp"
 #include "models/score_form.hpp"
-#include "solvers/compact_terms.hpp"
 
 namespace pansurv {
 namespace {
@@ -13,31 +12,45 @@ class LinearScorer : public Scorer {
  public:
   explicit LinearScorer(const Archive& state) : weights_(state.matrix<Matrix<double>>("weights")) {
     if (state.has("offsets")) offsets_ = state.get<double>("offsets");
-    if (!state.has("usual_terms")) return;
-    const Vector<double> usual = state.matrix<Matrix<double>>("usual_terms").col(0);
-    usual_.assign(usual.begin(), usual.end());
-    usual_scores_.setZero(weights_.cols());
-    for (Index j = 0; j < usual.size(); ++j) usual_scores_ += usual[j] * weights_.row(j);
   }
 
   void score(const Matrix<double>& terms, Matrix<double>& scores) override {
     scores.resize(terms.rows(), weights_.cols());
-    if (usual_.empty()) multiply(factor(terms), factor(weights_), scores.data());
-    for (Index i = 0; !usual_.empty() && i < terms.rows(); ++i) {
-      scores.row(i) = usual_scores_;
-      CompactTerms::for_unusual(terms.row(i).data(), usual_, [&](Index j, double value) {
-        scores.row(i) += (value - usual_[j]) * weights_.row(j);
-      });
+    multiply(factor(terms), factor(weights_), scores.data());
+    add_offsets(scores);
+  }
+
+  void score_split(const SplitTerms& terms, Matrix<double>& scores) override {
+    const TermLayout& layout = *terms.layout;
+    if (layout.sparse.empty()) return score(terms.dense, scores);
+    if (usual_scores_.size() == 0) {
+      dense_weights_.resize(terms.dense.cols(), weights_.cols());
+      for (Index d = 0; d < terms.dense.cols(); ++d) dense_weights_.row(d) = weights_.row(layout.dense[d]);
+      usual_scores_.setZero(weights_.cols());
+      for (std::size_t s = 0; s < layout.sparse.size(); ++s)
+        usual_scores_ += layout.usual[s] * weights_.row(layout.sparse[s]);
     }
-    if (!offsets_.empty()) scores.array().rowwise() += as_array(offsets_.data(), scores.cols()).transpose();
+    scores.setZero(terms.people(), weights_.cols());
+    if (!layout.dense.empty()) multiply(factor(terms.dense), factor(dense_weights_), scores.data());
+    for (Index i = 0; i < terms.people(); ++i) {
+      scores.row(i) += usual_scores_;
+      for (const auto& [s, value] : terms.sparse.row(i)) {
+        scores.row(i) += (value - layout.usual[s]) * weights_.row(layout.sparse[s]);
+      }
+    }
+    add_offsets(scores);
   }
   ScoreForm form() const override { return {LinearForm{weights_.cast<float>()}}; }
 
  private:
+  void add_offsets(Matrix<double>& scores) const {
+    if (!offsets_.empty()) scores.array().rowwise() += as_array(offsets_.data(), scores.cols()).transpose();
+  }
+
   Matrix<double> weights_;
   std::vector<double> offsets_;
-  /// For a model of mostly usual terms: those values, and the scores of someone who has them all.
-  std::vector<double> usual_;
+  /// For split terms: the weights of the dense ones, and what the usual values of the others add.
+  Matrix<double> dense_weights_;
   Eigen::RowVectorXd usual_scores_;
 };
 
