@@ -41,7 +41,7 @@ std::vector<std::string> describe_fits(const Workspace& workspace, const ModelSp
   const Index folds = workspace.split.folds();
   std::vector<std::string> lines;
   const auto add_round = [&](const std::string& what, Index fits) {
-    const JobLayout layout(workspace.world, workspace.study, workspace.cohort.outline(), model, fits);
+    const JobLayout layout(workspace, model, fits);
     lines.push_back(
         fmt::format("model {}, {}: {} job(s) in {} group(s) of {} rank(s), about {} of memory per rank",
                     spec.name(), what, layout.jobs, layout.groups, workspace.world.size() / layout.groups,

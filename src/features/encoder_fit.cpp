@@ -34,8 +34,7 @@ class TermList {
  private:
   void add(const std::string& name, Index column, double fill, double level, double mean, double deviation,
            double imputed, double unusual_share) {
-    // Beyond this share, dense products are quicker.
-    sparse_.push_back(16 * unusual_share <= 1 ? 1 : 0);
+    sparse_.push_back(TermLayout::one_in * unusual_share <= 1 ? 1 : 0);
     names_.push_back(name);
     columns_.push_back(static_cast<int>(column));
     numbers_["fill"].push_back(fill);

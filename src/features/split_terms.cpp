@@ -36,9 +36,7 @@ const Matrix<double>& WholeTerms::of(const SplitTerms& terms) {
 }
 
 void Encoder::lay_out() {
-  // With fewer, a dense product costs no more than the bookkeeping.
-  constexpr Index fewest_sparse_terms = 200;
-  const bool any = !gaps_ && std::ranges::count(is_sparse_, 1) >= fewest_sparse_terms;
+  const bool any = !gaps_ && std::ranges::count(is_sparse_, 1) >= TermLayout::fewest_sparse;
   TermLayout layout;
   for (Index t = 0; t < terms(); ++t) {
     const bool is_sparse = any && is_sparse_[t] != 0;

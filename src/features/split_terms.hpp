@@ -8,6 +8,12 @@ namespace pansurv {
 /// Which of an Encoder's terms are sparse: nearly everyone has the same value, as with a rare diagnosis.
 /// Unless there are hundreds of those, all terms count as dense.
 struct TermLayout {
+  /// A term is sparse if at most one in this many people has an unusual value. Beyond that, dense products
+  /// are quicker.
+  static constexpr Index one_in = 16;
+  /// With fewer sparse terms, a dense product costs no more than the bookkeeping.
+  static constexpr Index fewest_sparse = 200;
+
   std::vector<Index> dense;   ///< ascending
   std::vector<Index> sparse;  ///< the other terms, ascending
   std::vector<double> usual;  ///< the usual value of each of `sparse`

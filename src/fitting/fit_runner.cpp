@@ -14,18 +14,54 @@
 #include "parallel/scheduler.hpp"
 
 namespace pansurv {
+namespace {
 
-JobLayout::JobLayout(const Communicator& world, const Study& study, const CohortOutline& outline,
-                     const ModelPlan& model, Index fits)
+/// About how many terms a model has, before any fit has seen its people.
+struct TermCounts {
+  /// The rarity of sparse columns is judged from the cohort's first rows. Not collective.
+  TermCounts(const Cohort& cohort, const ModelInputs& inputs) {
+    for (const Column& column : inputs.features()) {
+      const auto levels = static_cast<double>(column.levels.size());
+      all += std::max(1.0, levels - 1);
+      if (levels <= TermLayout::one_in) continue;
+      sparse += levels - TermLayout::one_in;
+      cells += 1;
+    }
+    std::vector<Index> stored_sparsely = inputs.columns();
+    std::erase_if(stored_sparsely, [&](Index column) { return !cohort.is_sparse(column); });
+    const Rows rows = places_in({0, std::min<Index>(cohort.people(), 1024)});
+    std::vector<Index> carriers(stored_sparsely.size());
+    for (const auto& cell : cohort.read_nonzeros(rows, stored_sparsely).cells) ++carriers[cell.place];
+    for (const Index count : carriers) {
+      if (TermLayout::one_in * count > std::ssize(rows)) continue;
+      sparse += 1;
+      cells += static_cast<double>(count) / static_cast<double>(rows.size());
+    }
+  }
+
+  double bytes_per_person(const ModelTraits& traits) const {
+    if (!traits.holds_sparse_terms || sparse < TermLayout::fewest_sparse) return all * traits.bytes_per_term;
+    return (all - sparse) * traits.bytes_per_term + cells * (sizeof(int) + sizeof(float));
+  }
+
+  double all = 0;
+  double sparse = 0;
+  double cells = 0;  ///< the unusual values that a person has of the sparse terms
+};
+
+}  // namespace
+
+JobLayout::JobLayout(const Workspace& workspace, const ModelPlan& model, Index fits)
     : jobs(fits * std::ssize(model.parts)) {
-  double terms = 0;
-  for (const Column& column : model.inputs.features())
-    terms += std::max(1.0, static_cast<double>(column.levels.size()) - 1);
+  const Communicator& world = workspace.world;
+  const Study& study = workspace.study;
+  std::optional<TermCounts> terms;
+  world.agree([&] { terms.emplace(workspace.cohort, model.inputs); });
   const ModelTraits traits = model.spec.model().traits();
   // Follow-up takes about 64 bytes for each record, and about 2% of the cells have one.
   const double per_person =
-      terms * traits.bytes_per_term + 1.3 * static_cast<double>(model.outcomes.size()) + 250;
-  const double bytes = per_person * static_cast<double>(outline.people);
+      terms.value().bytes_per_person(traits) + 1.3 * static_cast<double>(model.outcomes.size()) + 250;
+  const double bytes = per_person * static_cast<double>(workspace.cohort.people());
   const bool whole = traits.whole_on_each_rank;
   // Every group that takes a part of a fit prepares that fit's data anew, which pays only over several parts.
   const Index shareable =
@@ -99,7 +135,7 @@ void FitRunner::run(const std::vector<Fit>& fits, const std::string& label, bool
   seen_.insert(seen_.end(), store.paths().begin(), store.paths().end());
   if (store.unfinished().empty()) return;
 
-  const JobLayout layout(world, workspace.study, workspace.cohort.outline(), *model_, std::ssize(fits));
+  const JobLayout layout(workspace, *model_, std::ssize(fits));
   if (announces && layout.jobs > 1) {
     say(world, "{}: {} of {} jobs to do, in {} group(s) of {} rank(s)", label, store.unfinished().size(),
         layout.jobs, layout.groups, world.size() / layout.groups);

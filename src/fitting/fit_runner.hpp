@@ -9,8 +9,7 @@ namespace pansurv {
 /// How a list of fits of one model is spread over the ranks. `check` prints it, and `run` follows it.
 struct JobLayout {
   /// Collective.
-  JobLayout(const Communicator& world, const Study& study, const CohortOutline& outline,
-            const ModelPlan& model, Index fits);
+  JobLayout(const Workspace& workspace, const ModelPlan& model, Index fits);
 
   Index jobs;
   int groups;

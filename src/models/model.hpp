@@ -145,6 +145,8 @@ struct ModelTraits {
   Index outcomes_per_job = 0;
   /// The memory that a fit needs for each training person and term.
   double bytes_per_term = 4;
+  /// Of the terms that its Encoder lays out as sparse, it holds only the unusual cells.
+  bool holds_sparse_terms = false;
   /// Each rank holds all the people, so that a larger group saves no memory.
   bool whole_on_each_rank = false;
   /// It models time since baseline, whatever the study's scale.

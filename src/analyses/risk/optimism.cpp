@@ -104,7 +104,7 @@ void add_optimism(const Workspace& workspace, const ModelSpec& model, ResultTabl
         fits.emplace_back(Fit{.spec = &*spec, .draw = draw, .people = Fit::People::resampled})));
   const std::string owner = model.name() + ".optimism";
   const JobStore store(workspace, owner, jobs);
-  const JobLayout layout(world, workspace.study, workspace.cohort.outline(), plan, 1);
+  const JobLayout layout(workspace, plan, 1);
   const int groups =
       workspace.groups_for(std::ssize(jobs), layout.bytes_per_rank * world.size() / layout.groups);
   store.run(groups, "model " + model.name() + ", optimism", [&](const Communicator& group, Index job) {

@@ -20,6 +20,7 @@ class CoxModel : public LinearModel {
             .log_hazard_scores = true,
             .outcomes_per_job = 128,
             .bytes_per_term = ridge_ > 0 && select_ == Select::none ? 4.0 : 8.0,
+            .holds_sparse_terms = ridge_ > 0 && select_ == Select::none && standard_errors_ != Wanted::yes,
             .whole_on_each_rank = select_ != Select::none};
   }
   std::vector<Index> choose_terms(const FitJob& job, Archive& reasons) const override;
