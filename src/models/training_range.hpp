@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <vector>
 
@@ -29,6 +30,15 @@ class TrainingRange {
       }
     }
   }
+  void add(const SplitTerms& terms) {
+    const TermLayout& layout = *terms.layout;
+    if (layout.sparse.empty()) return add(terms.dense);
+    for (Index i = 0; i < terms.people(); ++i) {
+      for (Index d = 0; d < terms.dense.cols(); ++d) take_in(layout.dense[d], terms.dense(i, d));
+    }
+    for (std::size_t s = 0; s < layout.sparse.size(); ++s) take_in(layout.sparse[s], layout.usual[s]);
+    for (const auto& [s, value] : terms.sparse.cells) take_in(layout.sparse[s], value);
+  }
   /// Call it after the last add(). Collective.
   void join(const Communicator& comm) { comm.max(extremes_.data(), std::ssize(extremes_)); }
 
@@ -36,14 +46,18 @@ class TrainingRange {
   template <class T>
   Matrix<T> tamed(Matrix<T> terms) const {
     const Index p = terms.cols();
-    const float* const highest = extremes_.data();
     for (Index i = 0; i < terms.rows(); ++i) {
       T* row = terms.data() + i * p;
-      for (Index j = 0; j < p; ++j) {
-        const float margin = (highest[j] + highest[p + j]) / 2;
-        if (row[j] > highest[j] + margin || -row[j] > highest[p + j] + margin) row[j] = 0;
-      }
+      for (Index j = 0; j < p; ++j) tame(j, row[j]);
     }
+    return terms;
+  }
+  SplitTerms tamed(SplitTerms terms) const {
+    const TermLayout& layout = *terms.layout;
+    for (Index i = 0; i < terms.people(); ++i) {
+      for (Index d = 0; d < terms.dense.cols(); ++d) tame(layout.dense[d], terms.dense(i, d));
+    }
+    for (auto& [s, value] : terms.sparse.cells) tame(layout.sparse[s], value);
     return terms;
   }
 
@@ -51,9 +65,20 @@ class TrainingRange {
   /// sample, which it tames. Collective.
   template <class Use>
   void encode(const FitJob& job, const Sample& sample, const Use& use) {
+    pass_on(job, sample, &Encoder::encode, use);
+  }
+  /// The same for Encoder::encode_split.
+  template <class Use>
+  void encode_split(const FitJob& job, const Sample& sample, const Use& use) {
+    pass_on(job, sample, &Encoder::encode_split, use);
+  }
+
+ private:
+  template <class Encode, class Use>
+  void pass_on(const FitJob& job, const Sample& sample, Encode member, const Use& use) {
     const bool is_training = &sample == &job.training;
     job.comm.agree([&] {
-      job.encoder.encode(sample.rows, [&](Range block, const Matrix<double>& terms) {
+      (job.encoder.*member)(sample.rows, [&](Range block, const auto& terms) {
         if (!is_training) return use(block, tamed(terms));
         add(terms);
         use(block, terms);
@@ -62,7 +87,18 @@ class TrainingRange {
     if (is_training) join(job.comm);
   }
 
- private:
+  Index count() const { return std::ssize(extremes_) / 2; }
+  void take_in(Index term, double value) {
+    extremes_[term] = std::max(extremes_[term], static_cast<float>(value));
+    extremes_[count() + term] = std::max(extremes_[count() + term], static_cast<float>(-value));
+  }
+  template <class T>
+  void tame(Index term, T& value) const {
+    const float highest = extremes_[term], minus_lowest = extremes_[count() + term];
+    const float margin = (highest + minus_lowest) / 2;
+    if (value > highest + margin || -value > minus_lowest + margin) value = 0;
+  }
+
   std::vector<float> extremes_;  ///< the highest values, and then minus the lowest
 };
 
