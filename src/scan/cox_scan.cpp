@@ -65,7 +65,7 @@ void CoxScan::adjust_for(std::vector<const Regressor*> terms, const Vector<doubl
   units_.resize(std::ssize(terms));
   for (Index a = 0; a < std::ssize(terms); ++a) {
     const Regressor& term = *terms[a];
-    // The kernel skips zeros, so a level keeps them.
+    // The kernel skips zeros, so an indicator is not centred.
     const double origin = term.is_indicator() ? 0 : term.origin();
     units_[a] = term.is_indicator() ? 1 : ScanPanel::unit_of(term);
     if (term.deviation() > 0)
@@ -84,7 +84,7 @@ void CoxScan::adjust_for(std::vector<const Regressor*> terms, const Vector<doubl
 void CoxScan::for_panels(std::span<const Candidate> candidates,
                          const std::function<void(const ScanPanel&, std::span<const Index>)>& use) const {
   const Timed timed(Activity::loss);
-  // A panel takes as long as its hardest candidate, so like goes with like.
+  // A panel takes as long as its slowest candidate, so candidates of one kind share panels.
   std::map<std::tuple<std::size_t, bool, bool>, std::vector<Index>> kinds;
   for (Index c = 0; c < std::ssize(candidates); ++c) {
     const Candidate& candidate = candidates[c];

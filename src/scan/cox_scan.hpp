@@ -27,8 +27,8 @@ class CoxScan {
   CoxScan& operator=(const CoxScan&) = delete;
   ~CoxScan();
 
-  /// The terms have no gaps. Until this is called there are none. Any `guess` is of their coefficients. An
-  /// `offset` becomes one more, whose coefficient is 1.
+  /// Sets the adjustments, which must have no gaps. At first there are none. Any `guess` is of their
+  /// coefficients. An `offset` becomes one more, whose coefficient is 1.
   void adjust_for(std::vector<const Regressor*> terms, const Vector<double>& guess = {},
                   const Regressor* offset = nullptr);
 

@@ -69,7 +69,7 @@ ScanSums LaneFit::minimise(ScanPass pass, std::span<LaneFit> fits) {
     sums = scan_pass(pass, trial);
     std::erase_if(open, [&](Index lane) {
       sums.unpack(lane, 0, gradient, information);
-      // An outlier's skew says nothing of how far the other people will take its term.
+      // A skew that comes from one outlier is no guide to the step, so it is not tempered then.
       return fits[lane].advance(sums.loss[lane], gradient, information, !pass.extreme);
     });
   }

@@ -43,10 +43,15 @@ OutcomeScan::OutcomeScan(std::vector<Subject> subjects, Index rows, Ties ties, c
   }
   if (!sampling.clusters.empty()) {
     std::map<int, double> sizes;
-    for (const int row : cases_) ++sizes[sampling.clusters[row]];
-    double squares = 0;
-    for (const auto& cluster : sizes) squares += cluster.second * cluster.second;
-    of_cases_.clusters = std::pow(events(), 2) / squares;
+    for (const int row : cases_)
+      sizes[sampling.clusters[row]] += sampling.weights.empty() ? 1 : std::pow(sampling.weights[row], 2);
+    double total = 0, squares = 0;
+    for (const auto& cluster : sizes) {
+      total += cluster.second;
+      squares += cluster.second * cluster.second;
+    }
+    // As Sandwich::effective_clusters counts them.
+    of_cases_.clusters = total * total / squares;
   }
   sort_distinct(times);
   times_ = std::ssize(times);
@@ -305,7 +310,8 @@ Association OutcomeScan::conclude(const ScanPanel& panel, const Fits& fits, Inde
   }
   found.fit.likelihood_ratio = std::max(0.0, 2 * (reduced_loss - full.loss()));
   found.sampling = {events, of_cases_.case_weight,
-                    std::min(of_cases_.clusters, sampling_->clusters.empty() ? infinity : events)};
+                    std::min(of_cases_.clusters, sampling_->clusters.empty() ? infinity : events),
+                    !sampling_->weights.empty()};
   found.conclude({&found.fit, 1});
   return found;
 }

@@ -33,29 +33,42 @@ Sandwich::Sandwich(Communicator comm, const std::vector<double>& clusters) : com
   }
 }
 
-double Sandwich::effective_clusters(const std::vector<int>& cases) const {
+double Sandwich::effective_clusters(const std::vector<int>& cases, std::span<const double> weights) const {
   Vector<double> sizes = Vector<double>::Zero(rows_);
-  double alone = 0;
-  for (const int person : cases) ++(row_of_[person] < 0 ? alone : sizes[row_of_[person]]);
+  double total = 0, squares = 0;
+  for (std::size_t n = 0; n < cases.size(); ++n) {
+    const double size = weights.empty() ? 1 : weights[n] * weights[n];
+    total += size;
+    if (row_of_[cases[n]] < 0) {
+      squares += size * size;
+    } else {
+      sizes[row_of_[cases[n]]] += size;
+    }
+  }
   comm_.sum(sizes.data(), spanning_);
-  const double squares = alone + sizes.tail(comm_.is_root() ? rows_ : rows_ - spanning_).squaredNorm();
-  return std::pow(comm_.sum_of(std::ssize(cases)), 2) / comm_.sum_of(squares);
+  squares += sizes.tail(comm_.is_root() ? rows_ : rows_ - spanning_).squaredNorm();
+  return std::pow(comm_.sum_of(total), 2) / comm_.sum_of(squares);
 }
 
-Matrix<double> Sandwich::covariance(const Matrix<double>& residuals, const Matrix<double>& bread) const {
-  OuterProducts products(residuals.cols());
-  Matrix<double> sums = Matrix<double>::Zero(rows_, residuals.cols());
-  for (Index i = 0; i < residuals.rows(); ++i) {
+Matrix<double> Sandwich::variance_of_sum(const Matrix<double>& influences) const {
+  OuterProducts products(influences.cols());
+  Matrix<double> sums = Matrix<double>::Zero(rows_, influences.cols());
+  for (Index i = 0; i < influences.rows(); ++i) {
     if (row_of_[i] < 0) {
-      products.add(residuals.row(i));
+      products.add(influences.row(i));
     } else {
-      sums.row(row_of_[i]) += residuals.row(i);
+      sums.row(row_of_[i]) += influences.row(i);
     }
   }
   comm_.sum(sums.data(), spanning_ * sums.cols());
   for (Index row = comm_.is_root() ? 0 : spanning_; row < rows_; ++row) products.add(sums.row(row));
-  Matrix<double> meat = products.sum();
-  comm_.sum(meat.data(), meat.size());
+  Matrix<double> variance = products.sum();
+  comm_.sum(variance.data(), variance.size());
+  return variance;
+}
+
+Matrix<double> Sandwich::covariance(const Matrix<double>& residuals, const Matrix<double>& bread) const {
+  Matrix<double> meat = variance_of_sum(residuals);
   Matrix<double> half(meat.rows(), meat.cols());
   multiply(factor(bread), factor(meat), half.data());
   multiply(factor(half), factor(bread), meat.data());

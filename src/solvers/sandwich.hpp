@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include "core/arrays.hpp"
 #include "parallel/communicator.hpp"
 
@@ -14,9 +15,14 @@ class Sandwich {
 
   /// From each person's share of the gradient, and the inverse of the Hessian.
   Matrix<double> covariance(const Matrix<double>& residuals, const Matrix<double>& bread) const;
-  /// The clusters that this rank's `cases` lie in, counting unequal ones as fewer: the cases over the mean
-  /// number of them in a case's cluster.
-  double effective_clusters(const std::vector<int>& cases) const;
+  /// The same without the bread: the variance of the sum of everyone's `influences`.
+  Matrix<double> variance_of_sum(const Matrix<double>& influences) const;
+  /// Satterthwaite's count of the clusters that this rank's `cases` lie in, for which unequal clusters count
+  /// as fewer. A cluster's size is its number of cases or, with a weight for each case, the sum of their
+  /// squares.
+  double effective_clusters(const std::vector<int>& cases, std::span<const double> weights = {}) const;
+  /// Whether anyone has a cluster.
+  bool has_clusters() const { return comm_.any(rows_ > 0); }
 
  private:
   Communicator comm_;

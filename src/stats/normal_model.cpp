@@ -33,7 +33,8 @@ GapPatterns gap_patterns(const Matrix<double>& values, std::span<const double> w
 /// The distribution of some columns given the others.
 class GivenTheRest {
  public:
-  explicit GivenTheRest(const NormalModel& model) : model_(&model), pull_(model.precision() * model.mean()) {}
+  explicit GivenTheRest(const NormalModel& model)
+      : model_(&model), weighted_mean_(model.precision() * model.mean()) {}
 
   void choose(const std::vector<int>& gaps) {
     gaps_ = &gaps;
@@ -43,9 +44,9 @@ class GivenTheRest {
   /// Sets a row's gaps to their expectations. The row holds values times `scale`.
   void expect(double* row, double scale) {
     for (const int j : *gaps_) row[j] = 0;
-    const auto values = Eigen::RowVectorXd::Map(row, pull_.size());
+    const auto values = Eigen::RowVectorXd::Map(row, weighted_mean_.size());
     for (Index g = 0; g < found_.size(); ++g)
-      found_[g] = scale * pull_[(*gaps_)[g]] - model_->precision().row((*gaps_)[g]).dot(values);
+      found_[g] = scale * weighted_mean_[(*gaps_)[g]] - model_->precision().row((*gaps_)[g]).dot(values);
     factor_.solveInPlace(found_);
     for (Index g = 0; g < found_.size(); ++g) row[(*gaps_)[g]] = found_[g];
   }
@@ -65,7 +66,7 @@ class GivenTheRest {
 
  private:
   const NormalModel* model_;
-  Vector<double> pull_;
+  Vector<double> weighted_mean_;  ///< the precision times the mean
   const std::vector<int>* gaps_ = nullptr;
   Eigen::LLT<Eigen::MatrixXd> factor_;
   Vector<double> found_;

@@ -51,6 +51,11 @@ double chi_squared_p(double statistic, double degrees, double error_degrees) {
                             InDouble());
 }
 
+double widening_for_clusters(double clusters) {
+  if (!(clusters >= 2)) return not_a_number;
+  return std::sqrt(clusters / (clusters - 1)) * student_quantile(0.975, clusters - 1) / z_95;
+}
+
 std::array<double, 2> exact_odds_interval(double successes, double failures) {
   const auto lowest_odds = [](double these, double others) {
     const double share = boost::math::ibeta_inv(these, others + 1, 0.025, InDouble());
@@ -68,6 +73,17 @@ double quantile(std::span<double> values, double probability) {
   if (part == 0) return *lower;
   const double upper = *std::min_element(lower + 1, values.end());
   return upper == *lower ? upper : (1 - part) * *lower + part * upper;
+}
+
+double weighted_quantile(std::span<const double> values, std::span<const double> weights,
+                         double probability) {
+  std::vector<Index> order = places_in({0, std::ssize(values)});
+  std::ranges::sort(order, {}, [&](Index i) { return values[i]; });
+  double wanted = probability * std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (const Index i : order) {
+    if ((wanted -= weights[i]) <= 0) return values[i];
+  }
+  return order.empty() ? not_a_number : values[order.back()];
 }
 
 double quantile_of_sorted(std::span<const double> sorted, Index part, Index parts) {

@@ -29,12 +29,18 @@ double chi_squared_p(double statistic, double degrees);
 /// The same for a statistic whose variance was itself estimated, on `error_degrees` of freedom: the F test
 /// of statistic / degrees.
 double chi_squared_p(double statistic, double degrees, double error_degrees);
+/// The factor by which a 95% interval must be widened because its sandwich rests on so few clusters; NaN for
+/// under two.
+double widening_for_clusters(double clusters);
 /// Clopper and Pearson's exact 95% interval for the odds of a success. The counts are positive.
 std::array<double, 2> exact_odds_interval(double successes, double failures);
 
 /// R's type 7 quantile of values that are not NaN. Reorders them.
 double quantile(std::span<double> values, double probability);
-/// The same at part / parts, of ascending values. A quantile that falls on a value is exactly that value.
+/// The lowest value up to which lies that share of the weights; NaN without values.
+double weighted_quantile(std::span<const double> values, std::span<const double> weights, double probability);
+/// R's type 7 quantile at part / parts, of ascending values. A quantile that falls on a value is exactly that
+/// value.
 double quantile_of_sorted(std::span<const double> sorted, Index part, Index parts);
 /// The 2.5th and 97.5th percentiles (R's type 7) of the resamples that are not NaN; NaN if those are under
 /// nine in ten, since the rest would no longer stand for the sampling distribution.

@@ -11,9 +11,11 @@ namespace {
 /// With fewer clusters, a sandwich is too small and too uncertain for the normal distribution to serve.
 constexpr double ample_clusters = 50;
 
-/// Events that all lie in one cluster get a test, but one that can show next to nothing.
+/// The sandwich's degrees of freedom. A few heavy people can carry a weighted one, so that always gets them,
+/// as in a survey. Events that all lie in one cluster get a test, but one that can show next to nothing.
 double cluster_degrees(const Sampling& sampling) {
-  return sampling.clusters < ample_clusters ? std::max(sampling.clusters - 1, 0.5) : infinity;
+  const bool is_ample = sampling.clusters >= ample_clusters && !sampling.is_weighted;
+  return is_ample ? infinity : std::max(sampling.clusters - 1, 0.5);
 }
 
 /// The variance that one fit's sampling justifies.

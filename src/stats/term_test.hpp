@@ -32,8 +32,9 @@ struct Sampling {
   double events = 0;
   /// The events' mean weight, itself weighted. Weights alone multiply a variance by about this.
   double case_weight = 1;
-  /// The number of clusters, or fewer if their sizes differ.
+  /// The number of clusters among the events, or fewer if their sizes or weights differ.
   double clusters = infinity;
+  bool is_weighted = false;
 };
 
 struct TermTest {

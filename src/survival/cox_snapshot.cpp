@@ -176,10 +176,13 @@ Matrix<double> CoxSnapshot::information(const TermRows& design, std::span<const 
   return hessian;
 }
 
-Matrix<double> CoxSnapshot::score_residuals(const TermRows& design) const {
+Matrix<double> CoxSnapshot::score_residuals(const TermRows& design,
+                                            std::span<const double> time_factors) const {
   const Timed timed(Activity::loss);
+  const auto factor_at = [&](Index t) { return time_factors.empty() ? 1 : time_factors[t]; };
   const Matrix<double> means = means_of(design);
-  const Matrix<double> steps = increments(means);
+  Matrix<double> steps = increments(means);
+  for (Index t = 0; t < 2 * times(); ++t) steps.row(t) *= factor_at(t % times());
   const Matrix<double> before = earlier(steps);
   const Matrix<double> after = later(steps);
   Matrix<double> residuals = Matrix<double>::Zero(design.people(), design.cols());
@@ -191,7 +194,9 @@ Matrix<double> CoxSnapshot::score_residuals(const TermRows& design) const {
                retained_ratio(i) * after.row(last);
     if (people_.event[i]) expected -= people_.ratio[i] * steps.row(times() + last - 1);
     residuals.row(person) += expected.tail(design.cols()) - expected[0] * terms;
-    if (people_.event[i]) residuals.row(person) += risk_sets_->weight(i) * (terms - mean_at(last - 1, means));
+    if (people_.event[i])
+      residuals.row(person) +=
+          factor_at(last - 1) * risk_sets_->weight(i) * (terms - mean_at(last - 1, means));
   });
   return residuals;
 }

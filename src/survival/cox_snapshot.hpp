@@ -25,8 +25,9 @@ class CoxSnapshot {
 
   /// The Hessian of the loss by the coefficients. Each event time may have a factor, which is not negative.
   Matrix<double> information(const TermRows& design, std::span<const double> time_factors = {}) const;
-  /// Each person's weighted share of the gradient of the log likelihood, summed over their episodes.
-  Matrix<double> score_residuals(const TermRows& design) const;
+  /// Each person's weighted share of the gradient of the log likelihood, summed over their episodes. With
+  /// a factor for each event time, it is the gradient by the coefficients of the terms times that factor.
+  Matrix<double> score_residuals(const TermRows& design, std::span<const double> time_factors = {}) const;
   /// For each event time, the sum of its events' weighted Schoenfeld residuals.
   Matrix<double> schoenfeld_residuals(const TermRows& design) const;
 

@@ -145,12 +145,14 @@ def test_weights_robust_errors_and_the_schoenfeld_test_agree_with_coxph(tmp_path
     keys = {name: f"type = cox; schoenfeld = yes; {own}" for name, (own, _) in sections.items()}
     output, _ = run_study(tmp_path, study + models(**keys), ranks=ranks)
     times = "Surv(age * 365.25, age * 365.25 + t1, y1)" if scale == "age" else "Surv(t1, y1)"
+    # With weights or clusters, cox.zph's variance is wrong. test_robust_inference.py has the oracle for those.
     lines = [
-        f"{{f <- coxph({times} ~ {X}{own}, data = d, ties = '{ties}', control = tight); "
-        "c(with_errors(f), f$loglik[2], cox.zph(f, terms = FALSE)$table[, c('chisq', 'p')])}"
-        for _, own in sections.values()
+        f"{{f <- coxph({times} ~ {X}{own}, data = d, ties = '{ties}', control = tight); c(with_errors(f), f$loglik[2]"
+        + ", cox.zph(f, terms = FALSE)$table[, c('chisq', 'p')]" * (name == "robust")
+        + ")}"
+        for name, (_, own) in sections.items()
     ]
-    tests = table(output, "proportional_hazards").query("outcome == 'y1'")
+    tests = table(output, "proportional_hazards").query("outcome == 'y1' and model == 'robust'")
     for name, expected in zip(sections, in_r(tmp_path, frame.query("t1 > 0"), *lines), strict=True):
         rows = tests[tests.model == name]
         ours = np.hstack(

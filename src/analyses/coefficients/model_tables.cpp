@@ -57,7 +57,8 @@ void add_notes(const Workspace& workspace, const FittedModel& model, TableEditio
       count - printed, model.name(), joined(sums, ", "));
 }
 
-/// What a model was fitted on. A reader of the exact files learns here what it must not show.
+/// The outcomes and terms of a model. A program that reads the exact files can tell from the shareable
+/// edition of these tables which of them rest on too few people to show.
 void add_outcomes_and_terms(const Workspace& workspace, const ModelSpec& spec, const ModelSupport& support,
                             ResultTable& outcomes, ResultTable& terms) {
   for (Index k = 0; spec.predicts_outcomes() && k < std::ssize(support.outcomes()); ++k) {
@@ -73,14 +74,8 @@ void add_outcomes_and_terms(const Workspace& workspace, const ModelSpec& spec, c
   }
 }
 
-void add_schoenfeld_tests(const Study& study, const ModelSpec& spec, const FittedModel& model,
-                          ResultTable& table) {
-  const bool independent = !has_clusters(study) && spec.section().find("cluster") == nullptr &&
-                           spec.model().weights_column().empty();
-  const char* const note =
-      independent ? "" : "as in R, it takes no account of clusters or sampling, so p can be too small";
+void add_schoenfeld_tests(const std::string& name, const FittedModel& model, ResultTable& table) {
   const ModelSupport support(model);
-  const std::string name = model.name();
   const Index outcomes = std::ssize(support.outcomes());
   const Archive tests = model.read_archive("schoenfeld");
   for (Index k = 0; k < outcomes; ++k) {
@@ -88,9 +83,10 @@ void add_schoenfeld_tests(const Study& study, const ModelSpec& spec, const Fitte
       table.add_row(
           basis,
           {name, support.outcomes()[k], term, statistic, degrees,
-           statistic >= 0 ? chi_squared_p(statistic, static_cast<double>(degrees)) : not_a_number, note});
+           statistic >= 0 ? chi_squared_p(statistic, static_cast<double>(degrees)) : not_a_number, ""});
     };
-    // The joint test's degrees of freedom say whether a rare term's people were at risk.
+    // The joint test's degrees of freedom reveal whether the few people with a rare term were at risk, so its
+    // row rests on the rarest term.
     Basis of_all = support.of_outcome(k);
     for (Index term = 0; term < std::ssize(support.terms()); ++term) {
       add(support.of_term(term, k), support.terms()[term],
@@ -179,7 +175,7 @@ void write_model_tables(const Workspace& workspace) {
       if (spec.model().traits().hazard_ratios) {
         const FittedModel estimates(reported.at(spec.name()));
         ratios.add(model, estimates);
-        if (estimates.has("schoenfeld")) add_schoenfeld_tests(workspace.study, spec, estimates, proportional);
+        if (estimates.has("schoenfeld")) add_schoenfeld_tests(spec.name(), estimates, proportional);
         add_schoenfeld_curves(spec.name(), estimates, over_time);
       }
       if (model.has("search")) add_trials(model, support, trials);

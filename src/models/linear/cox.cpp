@@ -54,19 +54,22 @@ bool has_repeated_events(const FitJob& job) {
 /// one's tests are kept.
 class SchoenfeldRegression : public CoxRegression {
  public:
-  SchoenfeldRegression(RegressionSetting given, const TrainingRiskSets& sets, const FitJob& job)
+  /// `sandwich` is null unless the tests are to be robust.
+  SchoenfeldRegression(RegressionSetting given, const TrainingRiskSets& sets, const FitJob& job,
+                       const Sandwich* sandwich)
       : CoxRegression(std::move(given), sets.events(), sets.episodes()),
         timeline_(&sets.timeline.value()),
+        sandwich_(sandwich),
         of_terms_(Matrix<double>::Constant(job.encoder.terms(), job.outcomes.size(), not_a_number)),
         global_(job.outcomes.size(), not_a_number),
         degrees_(job.outcomes.size()),
         curves_(job.encoder.deviations(), job.outcomes.size()) {}
 
   void inspect(Index outcome, const NewtonFit& fit, const Matrix<double>& covariance) override {
-    const CoxSnapshot optimum = snapshot(outcome, fit.coefficients);
-    const SchoenfeldTest test(risk_sets(), *timeline_, outcome, optimum, terms(), covariance,
-                              of_terms_.rows());
-    curves_.add(risk_sets(), *timeline_, outcome, test.residuals, fit, covariance);
+    const CoxSnapshot at_optimum = snapshot(outcome, fit.coefficients);
+    const CoxOptimum optimum{risk_sets(), *timeline_, outcome, at_optimum, terms(), covariance, sandwich_};
+    const SchoenfeldTest test(optimum, of_terms_.rows());
+    curves_.add(optimum, test.residuals, fit);
     of_terms_.col(outcome) = test.of_terms.transpose();
     global_[outcome] = test.global;
     degrees_[outcome] = test.degrees;
@@ -80,6 +83,7 @@ class SchoenfeldRegression : public CoxRegression {
 
  private:
   const Timeline* timeline_;
+  const Sandwich* sandwich_;
   Matrix<double> of_terms_;
   std::vector<double> global_;
   std::vector<Index> degrees_;
@@ -202,7 +206,8 @@ Archive CoxModel::fit(const FitJob& job) const {
     CoxRegression regression(setting, risk_sets.events(), risk_sets.episodes());
     return fit_regression(job, regression, sandwich).archive(job);
   }
-  SchoenfeldRegression regression(setting, risk_sets, job);
+  const bool needs_robust_tests = sandwich && (sandwich->has_clusters() || !weights_column().empty());
+  SchoenfeldRegression regression(setting, risk_sets, job, needs_robust_tests ? &*sandwich : nullptr);
   Archive fit = fit_regression(job, regression, sandwich).archive(job);
   regression.store_in(fit);
   return fit;

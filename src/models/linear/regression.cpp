@@ -98,8 +98,9 @@ class DesignFit {
     std::vector<double> sums(3);
     std::vector<int> cases = regression_.cases(k);
     if (!weights.empty()) std::erase_if(cases, [&](int person) { return weights[person] == 0; });
+    std::vector<double> case_weights;
     for (int& person : cases) {
-      const double weight = weights.empty() ? 1 : weights[person];
+      const double weight = case_weights.emplace_back(weights.empty() ? 1 : weights[person]);
       sums = {sums[0] + 1, sums[1] + weight, sums[2] + weight * weight};
       const Eigen::RowVectorXd row = rows.row(person);
       for (Index j = 0; j < row.size(); ++j) exposed[j] += row[j] > shapes_[j].midpoint ? 1 : 0;
@@ -111,7 +112,8 @@ class DesignFit {
       if (std::isnan(shapes_[j].midpoint)) exposed[j] = not_a_number;
     }
     sampling = {sums[0], sums[2] / sums[1],
-                sandwich_ != nullptr ? sandwich_->effective_clusters(cases) : infinity};
+                sandwich_ != nullptr ? sandwich_->effective_clusters(cases, case_weights) : infinity,
+                job_.comm.any(!weights.empty())};
     return exposed;
   }
 

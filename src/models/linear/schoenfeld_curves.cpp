@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/product.hpp"
 #include "features/formula.hpp"
 #include "stats/statistics.hpp"
 
@@ -39,6 +40,26 @@ Matrix<double> spline_of_time(const std::vector<double>& years, const std::vecto
   return basis;
 }
 
+/// [points, terms]. Row k of `weights` has a factor for each event time, with which the residuals sum to
+/// coefficient k of a curve, and `at_points` takes those coefficients to the curve. Collective.
+Matrix<double> robust_curve_variances(const CoxOptimum& optimum, const Matrix<double>& weights,
+                                      const Matrix<double>& at_points, Index terms) {
+  const Index people = optimum.design.people();
+  std::vector<Matrix<double>> influences(weights.rows(), Matrix<double>(people, optimum.design.cols()));
+  for (Index k = 0; k < weights.rows(); ++k) {
+    const std::span<const double> factors(&weights(k, 0), weights.cols());
+    multiply(factor(optimum.snapshot.score_residuals(optimum.design, factors)), factor(optimum.covariance),
+             influences[k].data());
+  }
+  Matrix<double> variances(at_points.rows(), terms), of_term(people, weights.rows());
+  for (Index j = 0; j < terms; ++j) {
+    for (Index k = 0; k < weights.rows(); ++k) of_term.col(k) = influences[k].col(j);
+    const Matrix<double> covariance = optimum.sandwich->variance_of_sum(of_term);
+    variances.col(j) = (at_points * covariance).cwiseProduct(at_points).rowwise().sum();
+  }
+  return variances;
+}
+
 }  // namespace
 
 SchoenfeldCurves::SchoenfeldCurves(std::vector<double> deviations, Index outcomes)
@@ -48,10 +69,10 @@ SchoenfeldCurves::SchoenfeldCurves(std::vector<double> deviations, Index outcome
       log_ratios_(years_.size() * deviations_.size(), std::numeric_limits<float>::quiet_NaN()),
       errors_(log_ratios_) {}
 
-void SchoenfeldCurves::add(const RiskSets& risk_sets, const Timeline& timeline, Index outcome,
-                           const Matrix<double>& residuals, const NewtonFit& fit,
-                           const Matrix<double>& covariance) {
-  const RiskSets::OfOutcome& cases = risk_sets.outcome(outcome);
+void SchoenfeldCurves::add(const CoxOptimum& optimum, const Matrix<double>& residuals, const NewtonFit& fit) {
+  const Timeline& timeline = optimum.timeline;
+  const Index outcome = optimum.outcome, terms = std::ssize(deviations_);
+  const RiskSets::OfOutcome& cases = optimum.risk_sets.outcome(outcome);
   std::vector<double> years, of_each_event;
   Vector<double> weights(cases.times.size());
   for (const RiskSets::EventTime& time : cases.times) {
@@ -62,30 +83,26 @@ void SchoenfeldCurves::add(const RiskSets& risk_sets, const Timeline& timeline, 
   }
   const std::vector<double> knots = spline_knots(of_each_event, 4);
   if (cases.events < fewest_events_for_curve || knots.size() < 2) return;
-  Vector<double> squared_weights = Vector<double>::Zero(weights.size());
-  for (const RiskSets::Exception& e : cases.exceptions) {
-    if (e.event) squared_weights[e.last - 1] += std::pow(risk_sets.weight(e.person), 2);
-  }
-  risk_sets.comm().sum(squared_weights.data(), squared_weights.size());
 
-  // Weighted least squares: a row of the smoother gives one point of a curve from the residuals of all times.
+  // Weighted least squares takes the residuals of all times to the spline's coefficients.
   const std::vector<double> points = round_times_among(std::move(of_each_event));
-  const Matrix<double> basis = spline_of_time(years, knots);
+  const Matrix<double> basis = spline_of_time(years, knots), at_points = spline_of_time(points, knots);
   const Matrix<double> gram = basis.transpose() * weights.asDiagonal() * basis;
-  const Matrix<double> smoother = spline_of_time(points, knots) * gram.ldlt().solve(basis.transpose());
-  const double total = weights.sum();
-  const Matrix<double> departures = total * (smoother * residuals) * covariance;
-  const Vector<double> leverages = smoother.cwiseAbs2() * squared_weights;
+  const Matrix<double> to_coefficients = weights.sum() * gram.ldlt().solve(basis.transpose());
+  const Matrix<double> smoother = at_points * to_coefficients;
+  const Matrix<double> departures = (smoother * residuals) * optimum.covariance;
+  const Matrix<double> variances =
+      optimum.sandwich != nullptr
+          ? robust_curve_variances(optimum, to_coefficients, at_points, terms)
+          : (smoother.cwiseAbs2() * weights / weights.sum()) * optimum.covariance.diagonal().transpose();
 
-  const Index terms = std::ssize(deviations_);
   for (Index point = 0; point < std::ssize(points); ++point) {
     years_[point * outcomes_ + outcome] = points[point];
     for (Index j = 0; j < terms; ++j) {
       if (fit.states[j] != TermState::estimated) continue;
       const Index cell = (point * terms + j) * outcomes_ + outcome;
       log_ratios_[cell] = static_cast<float>((fit.coefficients[j] + departures(point, j)) / deviations_[j]);
-      errors_[cell] =
-          static_cast<float>(std::sqrt(total * covariance(j, j) * leverages[point]) / deviations_[j]);
+      errors_[cell] = static_cast<float>(std::sqrt(variances(point, j)) / deviations_[j]);
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solvers/newton.hpp"
+#include "solvers/schoenfeld.hpp"
 #include "storage/archive.hpp"
 #include "survival/risk_sets.hpp"
 
@@ -13,10 +14,9 @@ class SchoenfeldCurves {
   /// `deviations` are the terms' original units for each standardised one.
   SchoenfeldCurves(std::vector<double> deviations, Index outcomes);
 
-  /// `residuals` are CoxSnapshot's at the optimum, and `covariance` is the inverse Hessian there. An outcome
-  /// with too few events gets no curves. Collective.
-  void add(const RiskSets& risk_sets, const Timeline& timeline, Index outcome,
-           const Matrix<double>& residuals, const NewtonFit& fit, const Matrix<double>& covariance);
+  /// `residuals` are CoxSnapshot's Schoenfeld residuals. An outcome with too few events gets no curves.
+  /// Collective.
+  void add(const CoxOptimum& optimum, const Matrix<double>& residuals, const NewtonFit& fit);
   /// "years" [points, outcomes], which NaN pads, and "log_ratio" and "error" [points, terms, outcomes].
   Archive archive() const;
 
