@@ -10,6 +10,7 @@
 #include "analyses/prediction/prediction_csv.hpp"
 #include "analyses/prediction/prediction_step.hpp"
 #include "analyses/prediction/prediction_tables.hpp"
+#include "analyses/risk/competing_death.hpp"
 #include "analyses/risk/optimism.hpp"
 #include "analyses/risk/recalibration.hpp"
 #include "analyses/risk/risk_step.hpp"

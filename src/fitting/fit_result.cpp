@@ -1,28 +1,39 @@
 #include "fitting/fit_result.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <span>
 #include <utility>
 
 namespace pansurv {
 namespace {
 
-/// Appends `more` to `dataset` along the last axis.
-void join_last_axis(Dataset& dataset, const Dataset& more) {
-  const Index before = dataset.shape.back();
-  const Index added = more.shape.back();
+/// The dataset `name` of all the jobs, joined along an axis.
+Dataset joined_along(std::size_t axis, const std::vector<Archive>& jobs, const std::string& name) {
+  Dataset whole = jobs.front().dataset(name);
+  const Index rows =
+      std::accumulate(whole.shape.begin(), whole.shape.begin() + axis, Index{1}, std::multiplies());
   std::visit(
-      [&]<class Values>(Values& values) {
-        const auto& others = std::get<Values>(more.values);
-        Values joined;
-        joined.reserve(values.size() + others.size());
-        for (Index row = 0; joined.size() < values.size() + others.size(); ++row) {
-          std::copy_n(values.begin() + row * before, before, std::back_inserter(joined));
-          std::copy_n(others.begin() + row * added, added, std::back_inserter(joined));
+      [&]<class T>(std::vector<T>& values) {
+        std::vector<std::span<const T>> parts;
+        std::size_t size = 0;
+        whole.shape[axis] = 0;
+        for (const Archive& job : jobs) {
+          if (!job.has(name)) continue;
+          size += parts.emplace_back(job.get<T>(name)).size();
+          whole.shape[axis] += job.dataset(name).shape[axis];
         }
-        values = std::move(joined);
+        values.clear();
+        values.reserve(size);
+        for (Index row = 0; row < rows; ++row) {
+          for (const std::span<const T> part : parts) {
+            const Index width = std::ssize(part) / rows;
+            values.insert(values.end(), part.begin() + row * width, part.begin() + (row + 1) * width);
+          }
+        }
       },
-      dataset.values);
-  dataset.shape.back() += added;
+      whole.values);
+  return whole;
 }
 
 /// Spreads the axis before the last, which is that of the terms.
@@ -101,20 +112,17 @@ Archive TrialVerdict::archive() const {
   return stored;
 }
 
-void FitResult::append_outcomes(const Archive& job) {
-  for (const auto& [name, more] : job.datasets()) {
-    if (name.starts_with("preprocessing/") || more.shape.empty()) continue;
-    Dataset dataset = datasets_.dataset(name);
-    // The outcomes are the first axis of this one, so its values are joined end to end.
-    if (name == "covariance") {
-      auto& values = std::get<std::vector<double>>(dataset.values);
-      std::ranges::copy(job.get<double>(name), std::back_inserter(values));
-      dataset.shape.front() += more.shape.front();
-    } else {
-      join_last_axis(dataset, more);
-    }
-    datasets_.put(name, std::move(dataset));
+FitResult FitResult::of_jobs(std::vector<Archive> jobs) {
+  if (jobs.size() == 1) return FitResult(std::move(jobs.front()));
+  Archive whole;
+  whole.insert("preprocessing", jobs.front().take("preprocessing"));
+  for (const auto& [name, first] : jobs.front().datasets()) {
+    // A covariance is the one dataset whose outcomes come first.
+    whole.put(name, first.shape.empty()
+                        ? first
+                        : joined_along(name == "covariance" ? 0 : first.shape.size() - 1, jobs, name));
   }
+  return FitResult(std::move(whole));
 }
 
 void FitResult::widen_to_all_terms(const std::vector<Index>& terms, Index count, Index outcome) {

@@ -41,6 +41,8 @@ class FitResult {
  public:
   FitResult() = default;
   explicit FitResult(Archive datasets) : datasets_(std::move(datasets)) {}
+  /// From the jobs that fitted consecutive ranges of outcomes, which are along the last axis of each dataset.
+  static FitResult of_jobs(std::vector<Archive> jobs);
 
   /// What Model::scorer() takes.
   Archive state() const { return datasets_.under("state"); }
@@ -57,8 +59,6 @@ class FitResult {
   }
   void set_training(const TrainingSummary& training) { datasets_.insert("training", training.archive()); }
   void add(Archive more) { datasets_.insert("", std::move(more)); }
-  /// Joins on the job that fitted the next outcomes, which are along the last axis of each dataset.
-  void append_outcomes(const Archive& job);
   /// Puts one outcome's regression on `terms` alone in its place among all `count` terms. The dataset "uses"
   /// then marks the terms that it had.
   void widen_to_all_terms(const std::vector<Index>& terms, Index count, Index outcome);

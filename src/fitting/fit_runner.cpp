@@ -158,10 +158,9 @@ void FitRunner::run(const std::vector<Fit>& fits, const std::string& label, bool
 }
 
 FitResult FitRunner::load(const Fit& fit) const {
-  const std::vector<std::filesystem::path> files = paths(fit);
-  FitResult whole(JobStore::load(files.front()));
-  for (std::size_t part = 1; part < files.size(); ++part) whole.append_outcomes(JobStore::load(files[part]));
-  return whole;
+  std::vector<Archive> jobs;
+  for (const std::filesystem::path& file : paths(fit)) jobs.push_back(JobStore::load(file));
+  return FitResult::of_jobs(std::move(jobs));
 }
 
 }  // namespace pansurv

@@ -86,13 +86,16 @@ std::vector<Column> FittedModel::columns() const {
   return raw;
 }
 
-std::map<std::string, std::set<std::string>> FittedModel::selected_columns(int fold) const {
-  Archive encoding;
-  for (const std::string part : {"terms", "columns", "derived"}) {
-    if (has("preprocessing/" + part, fold))
-      encoding.insert(part, read_archive("preprocessing/" + part, fold));
+Archive FittedModel::term_names(int fold) const {
+  Archive parts;
+  for (const std::string part : {"terms", "columns", "derived", "formula"}) {
+    if (has("preprocessing/" + part, fold)) parts.insert(part, read_archive("preprocessing/" + part, fold));
   }
-  const std::vector<std::string> sources = columns_behind_terms(encoding);
+  return parts;
+}
+
+std::map<std::string, std::set<std::string>> FittedModel::selected_columns(int fold) const {
+  const std::vector<std::string> sources = columns_behind_terms(term_names(fold));
   const std::vector<std::string> names = outcomes();
   const auto marks = read<double>(has("selected", fold) ? "selected" : "coefficients", fold);
   std::map<std::string, std::set<std::string>> selected;

@@ -45,6 +45,8 @@ class FittedModel {
   /// The columns that a fit selected for each outcome: those with a term that the estimator marked or, if it
   /// marks none, that has a coefficient other than zero.
   std::map<std::string, std::set<std::string>> selected_columns(int fold) const;
+  /// The part of the preprocessing that names the terms and their columns, without any large transforms.
+  Archive term_names(int fold = Split::no_fold) const;
   /// The state of the first replicate's Encoder, and of its Scorer.
   Archive preprocessing(int fold = Split::no_fold) const;
   Archive state(int fold = Split::no_fold) const { return read_archive("replicates/0/state", fold); }

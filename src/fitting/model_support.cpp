@@ -13,11 +13,7 @@ ModelSupport::ModelSupport(const FittedModel& model, int fold)
       terms_(model.terms(fold)),
       at_risk_(model.read<Index>("training/at_risk", fold)),
       events_(model.read<Index>("training/events", fold)) {
-  Archive preprocessing;
-  for (const std::string part : {"terms", "columns", "derived"}) {
-    if (model.has("preprocessing/" + part, fold))
-      preprocessing.insert(part, model.read_archive("preprocessing/" + part, fold));
-  }
+  const Archive preprocessing = model.term_names(fold);
   features_ = columns_behind_terms(preprocessing);
   if (model.has("training/fewest_events", fold))
     events_with_ = model.read<std::uint8_t>("training/fewest_events", fold);
@@ -30,13 +26,15 @@ ModelSupport::ModelSupport(const FittedModel& model, int fold)
     outcome_named_.emplace(outcomes_[k], k);
   const auto& levels = preprocessing.get<double>("terms/level");
   for (std::size_t t = 0; t < terms_.size(); ++t) {
-    // That many people lack a value does not make its few carriers more.
+    // The indicator of missing values is passed over: a feature with few carriers is rare, however many lack
+    // it.
     if (features_[t].empty() || std::isinf(levels[t])) continue;
     Index& of_feature = people_by_name_[features_[t]];
     of_feature = std::max(of_feature, people_with_[t]);
   }
   for (std::size_t t = 0; t < terms_.size(); ++t) {
-    // Where those few are not at risk, the indicator of missing values turns collinear, and its note says so.
+    // If a rare feature's carriers are not at risk, its indicator of missing values becomes collinear. The
+    // note on that would reveal their diagnoses, so the indicator counts as rare too.
     if (std::isinf(levels[t]))
       people_with_[t] = std::min(people_with_[t], smallest_of({people_with(features_[t])}));
     people_by_name_.emplace(terms_[t], people_with_[t]);

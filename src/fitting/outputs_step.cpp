@@ -35,7 +35,7 @@ struct ScoreSpread {
 
 /// Scores a model's training people, each by the fit that left their inner fold out.
 ///
-/// Fits differ in offset and scale, and in a way that tells of the events that they lacked. So each fold is
+/// The fits differ in offset and scale, and those differences reflect the left-out events. So each fold is
 /// standardised, and then given the mean and spread that the whole fit has for people whom it has not seen.
 class CrossFits {
  public:
@@ -69,7 +69,8 @@ class CrossFits {
       for (Index i = 0; i < found.rows(); ++i) {
         const Eigen::ArrayXd away =
             (found.row(i).transpose().array() - spreads_[inner].mean) / spreads_[inner].deviation * scale_;
-        // A fit without a score lacked the events, so a gap would point at the fold that has them.
+        // A cross-fit has no score if the outcome's only events are in the fold that it left out. A gap would
+        // reveal that to the later model, so those people get the mean.
         scores.row(std::ranges::lower_bound(rows, left_out[i]) - rows.begin()) =
             centre_ + away.isNaN().select(0.0, away);
       }

@@ -5,9 +5,9 @@
 #include "cohort/outcome_subset.hpp"
 #include "core/random.hpp"
 #include "features/moving_terms.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/preprocessing_step.hpp"
 #include "fitting/selection.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "metrics/concordance.hpp"
 #include "models/trajectory/trajectory.hpp"
 #include "stats/statistics.hpp"
@@ -26,24 +26,18 @@ int refit_weight(std::uint64_t seed, std::uint64_t key, int refit) {
 
 /// Leaves nobody at risk for these outcomes.
 void close_outcomes(FollowUp& follow_up, const std::vector<bool>& closed) {
-  std::vector<double> exits;
-  for (auto next = follow_up.exit.begin(); next != follow_up.exit.end(); next += follow_up.classes) {
-    exits.insert(exits.end(), next, next + follow_up.classes);
-    exits.push_back(not_a_number);
-  }
-  follow_up.exit = std::move(exits);
+  const int of_nobody = add_empty_class(follow_up);
   for (Index k = 0; k < follow_up.outcomes(); ++k) {
-    if (closed[k]) follow_up.exit_class[k] = follow_up.classes;
+    if (closed[k]) follow_up.exit_class[k] = of_nobody;
   }
-  ++follow_up.classes;
   for (Record& record : follow_up.records) {
     if (closed[record.outcome]) record = {record.outcome, Status::excluded, not_a_number};
   }
 }
 
 bool fills_by_expectation(const ModelSpec& spec, const ModelInputs& inputs, Index terms) {
-  // The time to fill a person's gaps grows with the square of the terms, like a Hessian's but unlike a
-  // path's.
+  // The time to fill a person's gaps grows with the square of the terms. An unpenalised fit pays as much for
+  // its Hessian anyway, but a wide penalised one would be slowed down.
   constexpr Index few_terms = 200;
   using enum DataSelection::Missing;
   const DataSelection::Missing missing = spec.data().missing;
@@ -107,9 +101,8 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
               fit.spec->section().place, fit.spec->section().title());
   }
   training_ = sample_of(training, outcomes);
-  const bool clustered = has_clusters(workspace.study);
+  training_.clusters = clusters_of(workspace, training_.rows);
   for (const Index row : training_.rows) {
-    if (clustered) training_.clusters.push_back(cluster_number(split, row));
     if (validation_.people == 0) training_.inner_draws.push_back(split.inner_draw(row));
     if (fit.refit != Fit::no_refit)
       training_.weights.push_back(refit_weight(workspace.study.seed(), split.key_of(row), fit.refit));

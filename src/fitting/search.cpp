@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fitting/selection.hpp"
 #include "models/model.hpp"
 #include "parallel/progress.hpp"
 
@@ -95,8 +96,7 @@ SearchResult run_search(const Workspace& workspace, const SearchSpace& space, Fi
   const std::string& name = space.trials().front().name();
   std::vector<Index> all = places_in({0, std::ssize(space.trials())});
   std::map<int, std::vector<Index>> alive;
-  for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds(); ++fold)
-    alive[fold] = all;
+  for (const int fold : scoring_folds(workspace.split)) alive[fold] = all;
 
   TrialLog log;
   const std::vector<double> budgets = search_rounds(space);

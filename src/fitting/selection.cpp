@@ -105,6 +105,31 @@ bool has_clusters(const Study& study) {
   return study.file.has("landmarks") || !read_options<SplitOptions>(study.split).cluster.empty();
 }
 
+std::vector<double> clusters_of(const Workspace& workspace, std::span<const Index> rows) {
+  std::vector<double> clusters;
+  if (!has_clusters(workspace.study)) return clusters;
+  // A double holds 53 bits of the key.
+  for (const Index row : rows) clusters.push_back(static_cast<double>(workspace.split.key_of(row) >> 11));
+  return clusters;
+}
+
+std::vector<int> scoring_folds(const Split& split) {
+  if (split.folds() == 0) return {Split::no_fold};
+  std::vector<int> folds(split.folds());
+  std::iota(folds.begin(), folds.end(), 0);
+  return folds;
+}
+
+int add_empty_class(FollowUp& follow_up) {
+  std::vector<double> exits;
+  for (auto next = follow_up.exit.begin(); next != follow_up.exit.end(); next += follow_up.classes) {
+    exits.insert(exits.end(), next, next + follow_up.classes);
+    exits.push_back(not_a_number);
+  }
+  follow_up.exit = std::move(exits);
+  return follow_up.classes++;
+}
+
 int cross_fold_of(const Workspace& workspace, Index row, int folds) {
   return static_cast<int>(
       Random(workspace.study.seed(), Purpose::cross_fit, workspace.split.key_of(row)).below(folds));

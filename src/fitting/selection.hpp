@@ -19,13 +19,17 @@ Rows rows_learnt_from(const Communicator& comm, const Workspace& workspace, cons
 bool has_valid_tests(const ModelSpec& spec, const ModelInputs& inputs);
 /// Whether rows come in clusters: those of `split.cluster`, or a person's several landmarks.
 bool has_clusters(const Study& study);
-/// The same for everyone in a cluster of the split, and for nobody else. A double holds 53 bits of the key.
-inline double cluster_number(const Split& split, Index row) {
-  return static_cast<double>(split.key_of(row) >> 11);
-}
+/// For each row, a number that all of its cluster share; empty if the study has no clusters.
+std::vector<double> clusters_of(const Workspace& workspace, std::span<const Index> rows);
+
+/// The fits that score the held-out people: one without each fold or, without folds, only Split::no_fold.
+std::vector<int> scoring_folds(const Split& split);
 
 /// The inner fold in which a person is left out of a cross-fit.
 int cross_fold_of(const Workspace& workspace, Index row, int folds);
+
+/// Adds a class of outcomes that covers nobody, and returns its number.
+int add_empty_class(FollowUp& follow_up);
 
 /// The cohort's number of each outcome, or -1 for one that it lacks.
 std::vector<Index> outcomes_named(const Cohort& cohort, const std::vector<std::string>& names);

@@ -152,9 +152,17 @@ std::array<PairCounts, lanes> Concordance::count(DrawWeights weights, const Lane
 }
 
 std::vector<double> harrell_c(const Communicator& comm, const Timeline& timeline, const double* scores) {
+  return harrell_c(comm, timeline, scores, {std::vector<double>()}).front();
+}
+
+std::vector<std::vector<double>> harrell_c(const Communicator& comm, const Timeline& timeline,
+                                           const double* scores,
+                                           std::vector<std::vector<double>> weightings) {
   const Timed timed(Activity::metrics);
   const Index outcomes = timeline.outcomes();
-  std::vector<double> c_index(outcomes);
+  for (std::vector<double>& weights : weightings) weights = comm.gather_all(weights);
+  const auto people_before = static_cast<int>(comm.sum_before(timeline.people()));
+  std::vector<std::vector<double>> c_index(weightings.size(), std::vector<double>(outcomes));
   // In each round, every rank receives all the subjects of one outcome.
   for_blocks(outcomes, comm.size(), [&](Range round) {
     std::vector<Subject> sent;
@@ -165,11 +173,14 @@ std::vector<double> harrell_c(const Communicator& comm, const Timeline& timeline
       offsets.push_back(std::ssize(sent));
     }
     offsets.resize(comm.size() + 1, offsets.back());
+    for (Subject& subject : sent) subject.person += people_before;
     const std::vector<Subject> everyone = comm.exchange(sent, offsets);
-    if (comm.rank() < round.size())
-      c_index[round.begin + comm.rank()] = Concordance(everyone).count().c_index();
+    if (comm.rank() >= round.size()) return;
+    const Concordance pairs(everyone);
+    for (std::size_t w = 0; w < weightings.size(); ++w)
+      c_index[w][round.begin + comm.rank()] = pairs.count(weightings[w]).c_index();
   });
-  comm.sum(c_index);
+  for (std::vector<double>& of_weighting : c_index) comm.sum(of_weighting);
   return c_index;
 }
 

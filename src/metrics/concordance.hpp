@@ -65,5 +65,9 @@ class Concordance {
 /// Harrell's C of each outcome on every rank; NaN without comparable pairs. Collective: `timeline` and
 /// `scores`, row-major [people, outcomes], hold this rank's people. A NaN score leaves that person out.
 std::vector<double> harrell_c(const Communicator& comm, const Timeline& timeline, const double* scores);
+/// The same, [weighting][outcome], under several sets of weights for this rank's people. A set that is empty
+/// on every rank stands for ones.
+std::vector<std::vector<double>> harrell_c(const Communicator& comm, const Timeline& timeline,
+                                           const double* scores, std::vector<std::vector<double>> weightings);
 
 }  // namespace pansurv

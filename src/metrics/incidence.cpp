@@ -47,7 +47,7 @@ class ProductLimit {
 Probability weighted_incidence(std::span<const Subject> subjects, std::span<const double> sampling,
                                const std::vector<Tick>& steps,
                                const std::vector<Census::CountOf<double>>& counts, std::size_t last,
-                               bool death_competes) {
+                               bool death_competes, const VarianceOf& variance_of) {
   struct Step {
     double at_risk, event_rate, failure_rate, free_before, incidence;
   };
@@ -75,6 +75,7 @@ Probability weighted_incidence(std::span<const Subject> subjects, std::span<cons
     return std::min<std::size_t>(std::ranges::upper_bound(steps, time) - steps.begin(), last + 1);
   };
   double variance = 0;
+  std::vector<double> influences;
   for (const Subject& s : subjects) {
     const std::size_t until = steps_up_to(s.exit);
     double influence = expected[steps_up_to(s.entry)] - expected[until];
@@ -84,8 +85,9 @@ Probability weighted_incidence(std::span<const Subject> subjects, std::span<cons
       influence += ((is_event ? step.free_before : 0) - lost_later(step)) / step.at_risk;
     }
     variance += std::pow(sampling[s.person] * influence, 2);
+    if (variance_of) influences.push_back(sampling[s.person] * influence);
   }
-  return {incidence, std::sqrt(variance)};
+  return {incidence, std::sqrt(variance_of ? variance_of(influences) : variance)};
 }
 
 std::vector<double> weighted_cuts(std::span<const Subject> subjects, int groups,
@@ -112,7 +114,7 @@ std::array<double, 2> Probability::interval() const {
 }
 
 std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, const std::vector<Tick>& times,
-                                            std::span<const double> sampling) {
+                                            std::span<const double> sampling, const VarianceOf& variance_of) {
   if (subjects.empty() || times.empty()) return std::vector<IncidencePoint>(times.size());
   std::vector<Tick> steps = failure_times(subjects, times.back());
   steps.insert(steps.end(), times.begin(), times.end());
@@ -132,9 +134,9 @@ std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, c
       IncidencePoint& point = curve.emplace_back(estimate.point(at_risk, steps[t] <= last));
       if (sampling.empty()) continue;
       if (!std::isnan(point.incidence.value))
-        point.incidence = weighted_incidence(subjects, sampling, steps, weighted, t, true);
+        point.incidence = weighted_incidence(subjects, sampling, steps, weighted, t, true, variance_of);
       if (std::isnan(point.survival.value)) continue;
-      point.survival = weighted_incidence(subjects, sampling, steps, weighted, t, false);
+      point.survival = weighted_incidence(subjects, sampling, steps, weighted, t, false, variance_of);
       point.survival.value = 1 - point.survival.value;
     }
   }

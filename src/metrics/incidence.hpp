@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <functional>
 #include "stats/statistics.hpp"
 #include "survival/subjects.hpp"
 
@@ -27,10 +28,15 @@ struct IncidencePoint {
   Probability incidence;
 };
 
+/// The variance of an estimate, from the amount by which each subject moves it.
+using VarianceOf = std::function<double(const std::vector<double>& influences)>;
+
 /// `times` are ascending. With `sampling` weights, by Subject::person, the errors are the infinitesimal
-/// jackknife's, and `at_risk` still counts people.
+/// jackknife's, and `at_risk` still counts people. Subjects are then independent unless there is a
+/// `variance_of`.
 std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, const std::vector<Tick>& times,
-                                            std::span<const double> sampling = {});
+                                            std::span<const double> sampling = {},
+                                            const VarianceOf& variance_of = {});
 
 /// The subjects in `groups` groups of rising score, cut at the scores' type 7 quantiles, or with `sampling`
 /// weights at the population's. A score on a cut goes to the lower group, so tied scores stay together and a

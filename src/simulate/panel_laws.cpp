@@ -178,14 +178,15 @@ class GenotypeLaw : public PanelLaw {
   void draw(Random& random, SimulatedPerson& person) const override {
     std::vector<std::uint64_t> words(divide_up(columns_.size(), 8));
     for (std::uint64_t& word : words) word = random.bits();
-    const auto* lots = reinterpret_cast<const std::uint8_t*>(words.data());
+    const auto* draws = reinterpret_cast<const std::uint8_t*>(words.data());
     float* calls = &person.values[columns_.begin];
     const std::uint8_t* any = any_.data();
     const std::uint8_t* two = two_.data();
     const Index count = columns_.size();
 #pragma omp simd
     for (Index j = 0; j < count; ++j)
-      calls[j] = static_cast<float>(static_cast<int>(lots[j] < any[j]) + static_cast<int>(lots[j] < two[j]));
+      calls[j] =
+          static_cast<float>(static_cast<int>(draws[j] < any[j]) + static_cast<int>(draws[j] < two[j]));
   }
 
   Moments moments(Index j) const override {

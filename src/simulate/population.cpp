@@ -256,11 +256,11 @@ void Population::draw_outcomes(Random& random, double end, const Eigen::ArrayXf&
   start[death] = 1;
   const Eigen::ArrayXf by_end =
       scale * ((static_cast<float>(end / days_per_year) * age_slope_).exp() - start);
-  const Eigen::ArrayXf lots = uniforms(random, outcomes());
+  const Eigen::ArrayXf draws = uniforms(random, outcomes());
   const auto onset = [&](Index k) {
-    if (lots[k] > by_end[k]) return infinity;
+    if (draws[k] > by_end[k]) return infinity;
     const double days =
-        days_per_year * std::log(start[k] - std::log1p(-double{lots[k]}) / scale[k]) / age_slope_[k];
+        days_per_year * std::log(start[k] - std::log1p(-double{draws[k]}) / scale[k]) / age_slope_[k];
     return options_.times == SimulationOptions::Times::days ? std::ceil(days) : days;
   };
 

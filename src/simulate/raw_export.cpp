@@ -94,7 +94,7 @@ class UkbExport {
     main_.add("\r\n");
     Rows outcomes = places_in({0, diseases_});
     for_blocks(cohort_.people(), 8192, [&](Range block) {
-      const Rows rows = rows_in(block);
+      const Rows rows = places_in(block);
       const std::vector<std::string> ids = cohort_.ids(rows);
       const FollowUp follow_up = cohort_.follow_up(rows, outcomes);
       std::vector<double> centres(rows.size());
@@ -117,11 +117,6 @@ class UkbExport {
  private:
   /// A code and its date, as the main table has them.
   using Entries = std::vector<std::pair<std::string, std::string>>;
-
-  static Rows rows_in(Range block) {
-    Rows rows = places_in(block);
-    return rows;
-  }
 
   void add_entries(const Entries& entries, std::size_t slots) {
     for (const bool dates : {false, true}) {
@@ -159,18 +154,18 @@ class UkbExport {
     };
     const auto some_code = [&](Index disease) { return icd_of(disease) + "0189X"[random.below(5)]; };
     for (const Record& record : f.records_of(i)) {
-      const std::int64_t lot = random.below(4);
+      const std::int64_t choice = random.below(4);
       if (record.status == Status::event && died && record.time == exit) {
         causes_.add("{}\t1\t{}\n", id, some_code(record.outcome));
         continue;
       }
       if (record.status == Status::event) {
         in_hospital(some_code(record.outcome), baseline + record.time);
-      } else if (lot == 0 && reports.size() < report_slots) {
+      } else if (choice == 0 && reports.size() < report_slots) {
         reports.emplace_back(std::to_string(1000 + record.outcome), random.below(2) == 0 ? "-1" : "1950.5");
       } else {
         in_hospital(some_code(record.outcome),
-                    lot == 1 ? day_number(1902, 2, 2) : baseline - (lot == 2 ? 0 : 400));
+                    choice == 1 ? day_number(1902, 2, 2) : baseline - (choice == 2 ? 0 : 400));
       }
       if (random.below(2) == 0)
         in_hospital(some_code(record.outcome), baseline + std::fmax(record.time, 0) + 30);
@@ -194,10 +189,10 @@ class UkbExport {
     GrowingFile file(folder_ / "markers.tab", "f.eid");
     for (Index j = 0; j < markers_; ++j) file.add("\tf.{}.0.0", first_marker_field + j);
     file.add("\tf.{0}.0.1\tf.{0}.1.0\n", first_marker_field);
-    const Rows columns = rows_in({first_marker_column, first_marker_column + markers_});
+    const Rows columns = places_in({first_marker_column, first_marker_column + markers_});
     std::vector<double> values;
     for_blocks(markers_ > 0 ? cohort_.people() : 0, 256, [&](Range block) {
-      const Rows rows = rows_in(block);
+      const Rows rows = places_in(block);
       const std::vector<std::string> ids = cohort_.ids(rows);
       values.resize(rows.size() * markers_);
       cohort_.read_columns(rows, columns, values.data());

@@ -117,7 +117,7 @@ def ratio_values(rows, is_hazard_ratio, events_per_term):
 
 
 def risk_values(cohort, path, outcomes):
-    """Predicted over true risk: of everyone, and of those with the highest predictions."""
+    """Predicted against true risk: of everyone, and of those with the highest predictions."""
     names, rows = list(read(path, "outcomes")), read(path, "row")
     short, risks = read(path, "risk")[:, [names.index(name) for name in outcomes]].T
     truth, weights = cohort.risk(outcomes[0], HORIZON)[rows], cohort.people.weight.to_numpy()[rows]
@@ -136,8 +136,7 @@ def risk_values(cohort, path, outcomes):
                 for risk, top in zip(risks, tops, strict=True)
             ]
         )
-        # The mean of these is the ratio of the sums. A mean of ratios would be raised by the truths' own spread.
-        yield name, 1 + (predicted - true) / true.mean()
+        yield name, predicted, true
 
 
 def replicates(folder, scenario, kinds, seed=1):
@@ -168,9 +167,19 @@ def replicates(folder, scenario, kinds, seed=1):
         if kind != "scan":
             values += risk_values(cohort, output / "predictions" / f"{kind}.h5", outcomes)
         found += [
-            (scenario.name, seed, kind, disease.events, name, float(v)) for name, some in values for v in some
+            (scenario.name, seed, kind, disease.events, name, float(value), float(true))
+            for name, some, *truths in values
+            for value, true in zip(some, truths[0] if truths else np.full(len(some), np.nan), strict=True)
         ]
-    return pd.DataFrame(found, columns=["scenario", "seed", "kind", "events", "measure", "value"])
+    return pd.DataFrame(found, columns=["scenario", "seed", "kind", "events", "measure", "value", "true"])
+
+
+def as_ratios(own):
+    """Turns predicted risks into values whose mean is the sum of the predictions over the sum of the truths.
+
+    A mean of each cohort's ratio would be too high: a top 1% is only four people, whose true risks vary widely.
+    """
+    return own if own.true.isna().all() else own.assign(value=1 + (own.value - own.true) / own.true.mean())
 
 
 def holds(measure, own):
@@ -185,7 +194,7 @@ def verdicts(values, by):
     """A row for each measure and group of replicates: their mean, and whether it meets its target."""
     return pd.DataFrame(
         [
-            (*keys, len(own), own.value.mean(), holds(keys[-1], own))
+            (*keys, len(own), as_ratios(own).value.mean(), holds(keys[-1], as_ratios(own)))
             for keys, own in values.groupby([*by, "measure"], sort=False)
         ],
         columns=[*by, "measure", "replicates", "value", "holds"],

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import pytest
 from conftest import run_pansurv
 
 
@@ -29,6 +30,36 @@ def r_table(script, *arguments):
     """Runs an R script of this folder whose last argument is the table to write."""
     subprocess.run(["Rscript", Path(__file__).with_name(script), *map(str, arguments)], check=True)
     return pd.read_csv(arguments[-1])
+
+
+def r_values(script: str, folder: Path, *packages: str) -> dict[str, np.ndarray]:
+    """Runs such a script in `folder`, whose table has the columns name and value. Without `packages` it skips the test."""
+    for package in packages:
+        if subprocess.run(
+            ["Rscript", "-e", f"quit(status = !nzchar(system.file(package = '{package}')))"]
+        ).returncode:
+            pytest.skip(f"R's {package} is not installed")
+    subprocess.run(["Rscript", Path(__file__).with_name(script), "r.csv"], cwd=folder, check=True)
+    return {name: rows.to_numpy() for name, rows in pd.read_csv(folder / "r.csv").groupby("name").value}
+
+
+def plain_study(features: str, *more: str) -> str:
+    """For a people.csv with end, died, time and event, in years. `more` are further keys of [participants]."""
+    return (
+        "[participants]\nfile = people.csv\nend = end\ndied = died\n"
+        + "".join(f"{line}\n" for line in more)
+        + f"[features.f]\ncolumns = {features}\n[outcome.y]\ntime = time\nevent = event\n[time]\nunit = years\n"
+    )
+
+
+def with_follow_up(
+    people: pd.DataFrame, onset: np.ndarray, death: np.ndarray, lost: np.ndarray
+) -> pd.DataFrame:
+    """Adds those four columns, from the years to the outcome, to death and to the end of follow-up."""
+    end = np.minimum(death, lost)
+    return people.assign(
+        end=end, died=(death < lost) * 1, time=np.minimum(onset, end), event=(onset < end) * 1
+    )
 
 
 def people(seed=1, n=600, features=6, outcomes=3):

@@ -1,29 +1,16 @@
 """Standardised risks and the curves of Schoenfeld's residuals, against R and against a simulated truth."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from evaluation_support import run_r
 from numpy.testing import assert_allclose
-from studies import run_study, table
+from studies import plain_study, r_values, run_study, table, with_follow_up
 
 Z = 1.959964
-STUDY = """
-[participants]
-file = people.csv
-end = end
-died = died
-age = age
-[features.f]
-columns = arm x smoker
-[outcome.y]
-time = time
-event = event
-[time]
-unit = years
+STUDY = (
+    plain_study("arm x smoker", "age = age")
+    + """
 [split]
 fractions = 1 0 0
 [evaluate]
@@ -32,6 +19,7 @@ horizons = 3 6
 incidence = arm
 standardise = x smoker
 """
+)
 MODEL = "[model.cox]\ntype = cox\nschoenfeld = yes\n"
 
 
@@ -42,8 +30,7 @@ def cohort(n=900, seed=1):
     d = d.assign(smoker=random.integers(2, size=n), weight=random.integers(1, 4, n))
     onset = random.exponential(20 / np.exp(0.2 * d.x + 0.4 * d.smoker + 0.5 * (d.arm == "c")))
     death, lost = random.exponential(20 / np.exp(0.6 * d.smoker - 0.1 * d.x)), random.uniform(3, 12, n)
-    d = d.assign(end=np.minimum(death, lost), died=(death < lost) * 1)
-    d = d.assign(time=np.minimum(onset, d.end), event=(onset < d.end) * 1)
+    d = with_follow_up(d, onset, death, lost)
     return d.assign(status=np.where(d.event, 1, 2 * d.died))
 
 
@@ -59,13 +46,8 @@ def risks_of(output):
 @pytest.fixture(scope="module")
 def r(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exposure")
-    if not run_r('cat(+nzchar(system.file(package = "riskRegression")))', folder)[0]:
-        pytest.skip("R's riskRegression is not installed")
     cohort().to_csv(folder / "people.csv", index=False)
-    subprocess.run(
-        ["Rscript", Path(__file__).with_name("exposure_oracle.R"), "r.csv"], cwd=folder, check=True
-    )
-    return {name: rows.to_numpy() for name, rows in pd.read_csv(folder / "r.csv").groupby("name").value}
+    return r_values("exposure_oracle.R", folder, "riskRegression")
 
 
 # With death, ate adds a person's whole hazard at each event time, and pansurv the chance of the event then.

@@ -1,29 +1,16 @@
 """Weights, censoring by centre, smooth calibration, reclassification, subgroups and incidence, against R."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from evaluation_support import run_r, table
+from evaluation_support import table
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from studies import read, run_study
+from studies import plain_study, r_values, read, run_study, with_follow_up
 
-STUDY = """
-[participants]
-file = people.csv
-id = id
-end = end
-died = died
-[features.f]
-columns = x z exposed
-[outcome.y]
-time = time
-event = event
-[time]
-unit = years
+STUDY = (
+    plain_study("x z exposed", "id = id")
+    + """
 [split]
 column = set
 [model.full]
@@ -46,22 +33,20 @@ incidence = tested_exposure
 scores = full
 bands = 4
 """
+)
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """The people, the output with plain, weighted and stratified evaluation, and R's numbers."""
     folder, random, n = tmp_path_factory.mktemp("validation"), np.random.default_rng(1), 2400
-    if not run_r('cat(+nzchar(system.file(package = "riskRegression")))', folder)[0]:
-        pytest.skip("R's riskRegression is not installed")
     d = pd.DataFrame({"id": range(n), "x": random.normal(size=n), "z": random.normal(size=n)})
     d = d.assign(exposed=random.integers(2, size=n), centre=random.choice(list("abcd"), n))
     d = d.assign(weight=random.integers(1, 6, n), tested=(d.id >= 800) * 1)
     d["set"], d["tested_exposure"] = np.where(d.tested, "test", "train"), d.exposed.where(d.tested == 1)
     onset = random.exponential(40 / np.exp(0.7 * d.x + 0.5 * d.z * (d.centre != "a") + 0.3 * d.x**2))
     death, lost = random.exponential(60, n), random.uniform(3, np.where(d.centre == "a", 8, 14))
-    d = d.assign(end=np.minimum(death, lost), died=(death < lost) * 1)
-    d = d.assign(time=np.minimum(onset, d.end), event=(onset < d.end) * 1)
+    d = with_follow_up(d, onset, death, lost)
     d.loc[d.id % 9 == 0, "z"] = np.nan
     d.to_csv(folder / "people.csv", index=False)
     outputs = {
@@ -80,11 +65,7 @@ def study(tmp_path_factory):
     )
     judged["score"] = read(outputs["plain"] / "predictions" / "full.h5", "score")[:, 0]
     judged.to_csv(folder / "judged.csv", index=False, float_format="%.17g")
-    subprocess.run(
-        ["Rscript", Path(__file__).with_name("validation_oracle.R"), "r.csv"], cwd=folder, check=True
-    )
-    r = {name: rows.to_numpy() for name, rows in pd.read_csv(folder / "r.csv").groupby("name").value}
-    return d, outputs, r
+    return d, outputs, r_values("validation_oracle.R", folder, "riskRegression")
 
 
 def of_full(output, name):

@@ -16,7 +16,7 @@ namespace pansurv {
 std::filesystem::path update_ratios(const Workspace& workspace, const ModelSpec& spec) {
   const Communicator& world = workspace.world;
   std::filesystem::path own = workspace.output() / "ratios" / (spec.name() + ".h5");
-  // A model that is used as another version left it is not fitted again here either.
+  // A model from another version of pansurv is used as it is, and so are its ratios.
   std::string as_stored;
   world.on_root([&] {
     const ResultOrigin model = ResultOrigin::of(workspace.model_path(spec.name())).value();

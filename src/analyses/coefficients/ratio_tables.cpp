@@ -226,8 +226,8 @@ void RatioTables::add_contrasts(const std::string& model, const FittedModel& fil
   }
 }
 
-// Van Houwelingen and le Cessie's shrinkage is 1 - terms / likelihood ratio, and Riley asks for 0.9. What the
-// ratio has beyond its terms grows in step with the events.
+// Van Houwelingen and le Cessie's shrinkage is 1 - terms / likelihood ratio, and Riley asks for 0.9. The
+// likelihood ratio less the number of terms is proportional to the events, which gives the events needed.
 void RatioTables::add_sample_sizes(const FittedModel& model) {
   const ModelSupport support(model);
   const auto ratios = model.read<double>("likelihood_ratio");

@@ -11,7 +11,7 @@ namespace {
 
 /// No coefficient of a spline is a ratio, not even that of its straight part.
 std::vector<bool> terms_with_ratios(const FittedModel& file) {
-  const std::vector<TermOrigin> origins = term_origins(file.preprocessing());
+  const std::vector<TermOrigin> origins = term_origins(file.term_names());
   std::set<int> curved;
   for (const TermOrigin& origin : origins) {
     if (origin.kind == TermOrigin::Kind::spline) curved.insert(origin.feature);

@@ -13,11 +13,7 @@ StoredRatios::StoredRatios(const FittedModel& file, bool penalised)
       notes_(file, Split::no_fold, true),
       penalised_(penalised),
       of_time_(file.has("ratio") && file.read<std::string>("ratio").at(0) == "time") {
-  Archive terms;
-  for (const std::string part : {"terms", "formula"}) {
-    if (file.has("preprocessing/" + part)) terms.insert(part, file.read_archive("preprocessing/" + part));
-  }
-  origins_ = term_origins(terms);
+  origins_ = term_origins(file.term_names());
   const auto read = [&](const std::string& name) {
     return file.has(name) ? file.read<double>(name) : std::vector<double>();
   };

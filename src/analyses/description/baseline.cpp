@@ -107,7 +107,8 @@ class BaselineTable {
     std::vector<double> values;  ///< the known ones
   };
 
-  /// Who is in a group by outcome is itself a result, so only its known values count.
+  /// The size of a group of cases is itself a result, so for such a group only the column's known values
+  /// count.
   static Index group_size(const Division& division, const Group& group, const std::vector<double>& everyone) {
     return smallest_of({division.sizes.empty() ? 0 : group.size, std::ssize(everyone)});
   }

@@ -5,6 +5,7 @@
 #include "analyses/evaluation/study_design.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "fitting/selection.hpp"
 #include "parallel/progress.hpp"
 #include "parallel/stop.hpp"
 #include "storage/output_folder.hpp"
@@ -37,11 +38,12 @@ void check_description(const Study& study, const CohortOutline& outline) {
 Fingerprint description_fingerprint(const Workspace& workspace, const DescriptionPlan& plan) {
   Fingerprint digest = build_fingerprint().add(resolved_options(plan.options)).add(plan.models);
   digest.add(workspace.cohort.file().attribute("fingerprint")).add(workspace.split.fingerprint());
-  digest.add(sampling_weights_column(workspace.study)).add(workspace.study.evaluate.death);
+  digest.add(sampling_weights_column(workspace.study))
+      .add(workspace.study.evaluate.death)
+      .add(has_clusters(workspace.study));
   if (!plan.confounders.empty()) {
     const Study& study = workspace.study;
     digest.add(study.evaluate.horizons).add(study.evaluate.min_events).add(study.time.ties);
-    digest.add(resolved_options(read_options<SplitOptions>(study.file.single("split"))));
   }
   for (const Section& subset : workspace.study.file.all("subset"))
     digest.add(subset.name).add(read_options<SubsetOptions>(subset).where);

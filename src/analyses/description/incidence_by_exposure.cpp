@@ -7,22 +7,42 @@
 #include "analyses/description/records.hpp"
 #include "analyses/evaluation/curves.hpp"
 #include "analyses/evaluation/study_design.hpp"
+#include "fitting/selection.hpp"
 #include "metrics/intervals.hpp"
+#include "solvers/sandwich.hpp"
 #include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
 namespace {
 
-/// Events for each 1,000 person-years, and the 95% interval. That is Garwood's exact one; with sampling
-/// weights it is normal on the log scale, with a sandwich error.
+/// For some subjects, of whom those with one of the `clusters`, by Subject::person, may be alike.
+VarianceOf variance_over_clusters(const std::vector<Subject>& subjects, const std::vector<double>& clusters) {
+  std::vector<double> own;
+  std::vector<int> cases;
+  for (const Subject& s : subjects) {
+    if (s.ending == Ending::event) cases.push_back(static_cast<int>(own.size()));
+    own.push_back(clusters[s.person]);
+  }
+  const Sandwich sandwich(Communicator::self(), own);
+  const double widening = widening_for_clusters(sandwich.effective_clusters(cases));
+  return [sandwich, widening](const std::vector<double>& influences) {
+    const Matrix<double> column = Matrix<double>::Map(influences.data(), std::ssize(influences), 1);
+    return widening * widening * sandwich.variance_of_sum(column)(0, 0);
+  };
+}
+
+/// Person-years, the events for each 1,000 of them, and the 95% interval. That is Garwood's exact one. With
+/// sampling weights, or with clusters where that makes it wider, it is normal on the log scale, with a
+/// sandwich error.
 std::vector<double> rate_with_interval(const std::vector<Subject>& subjects, double years_per_tick,
-                                       std::span<const double> weights) {
+                                       std::span<const double> weights, const VarianceOf& over_clusters) {
   double events = 0, years = 0, plain_years = 0;
+  const auto weight_of = [&](const Subject& s) { return weights.empty() ? 1 : weights[s.person]; };
   const auto years_of = [&](const Subject& s) {
     return static_cast<double>(s.exit - s.entry) * years_per_tick;
   };
   for (const Subject& s : subjects) {
-    const double weight = weights.empty() ? 1 : weights[s.person];
+    const double weight = weight_of(s);
     events += s.ending == Ending::event ? weight : 0;
     years += weight * years_of(s);
     plain_years += years_of(s);
@@ -30,20 +50,25 @@ std::vector<double> rate_with_interval(const std::vector<Subject>& subjects, dou
   const double rate = events / years;
   std::array<double, 2> ends = exact_poisson_interval(count_events(subjects));
   for (double& end : ends) end /= plain_years;
-  if (!weights.empty() && events > 0) {
-    double variance = 0;
+  if ((!weights.empty() || over_clusters) && events > 0) {
+    std::vector<double> influences;
     for (const Subject& s : subjects)
-      variance += std::pow(
-          weights[s.person] * ((s.ending == Ending::event ? 1 : 0) - rate * years_of(s)) / events, 2);
-    ends = {rate * std::exp(-z_95 * std::sqrt(variance)), rate * std::exp(z_95 * std::sqrt(variance))};
+      influences.push_back(weight_of(s) * ((s.ending == Ending::event ? 1 : 0) - rate * years_of(s)) /
+                           events);
+    const double variance =
+        over_clusters ? over_clusters(influences)
+                      : std::inner_product(influences.begin(), influences.end(), influences.begin(), 0.0);
+    const double factor = std::exp(z_95 * std::sqrt(variance));
+    if (!weights.empty() || !(factor * factor < ends[1] / ends[0])) ends = {rate / factor, rate * factor};
   }
   return {plain_years, 1000 * rate, 1000 * ends[0], 1000 * ends[1]};
 }
 
 class IncidenceRecords {
  public:
-  IncidenceRecords(std::vector<double> weights, std::vector<double> years)
-      : weights_(std::move(weights)), years_(std::move(years)) {}
+  /// `weights` and `clusters` are everyone's, and are empty if the study has none.
+  IncidenceRecords(std::vector<double> weights, std::vector<double> clusters, std::vector<double> years)
+      : weights_(std::move(weights)), clusters_(std::move(clusters)), years_(std::move(years)) {}
 
   /// `subjects` are everyone at risk, on `timeline`.
   void add(const Division& division, const std::string& outcome, const std::vector<Subject>& subjects,
@@ -59,10 +84,14 @@ class IncidenceRecords {
       times.push_back(std::max<Tick>(ticks_in(year * days_per_year, timeline), 1));
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const std::vector<std::string> names{division.by, division.groups[g], outcome};
-      rates_.add(names, {division.sizes[g], std::ssize(groups[g]), count_events(groups[g])},
-                 rate_with_interval(groups[g], timeline.days_per_tick / days_per_year, weights_));
+      const VarianceOf over_clusters =
+          clusters_.empty() ? VarianceOf() : variance_over_clusters(groups[g], clusters_);
+      rates_.add(
+          names, {division.sizes[g], std::ssize(groups[g]), count_events(groups[g])},
+          rate_with_interval(groups[g], timeline.days_per_tick / days_per_year, weights_, over_clusters));
       if (!with_curves) continue;
-      const std::vector<IncidencePoint> curve = incidence_curve(groups[g], times, weights_);
+      const std::vector<IncidencePoint> curve = incidence_curve(
+          groups[g], times, weights_.empty() ? std::vector(clusters_.size(), 1.0) : weights_, over_clusters);
       std::erase_if(groups[g], [](const Subject& s) { return s.ending != Ending::event; });
       for (std::size_t t = 0; t < times.size(); ++t) {
         const Probability& incidence = curve[t].incidence;
@@ -83,7 +112,7 @@ class IncidenceRecords {
   }
 
  private:
-  std::vector<double> weights_, years_;
+  std::vector<double> weights_, clusters_, years_;
   Records rates_{{"by", "group", "outcome"},
                  {"group_size", "people", "events"},
                  {"person_years", "rate", "lower", "upper"}};
@@ -110,7 +139,8 @@ Archive incidence_by_exposure(const Workspace& workspace, const DescriptionPlan&
   longest = world.max_of(longest);
   std::optional<IncidenceRecords> records;
   world.agree([&] {
-    records.emplace(sampling_weights_of(workspace, everyone), curve_years(longest));
+    records.emplace(sampling_weights_of(workspace, everyone), clusters_of(workspace, everyone),
+                    curve_years(longest));
     const std::vector<Index> drawn = plan.outcomes_in(cohort);
     const std::span<const Index> mine = share_of(world, outcomes);
     for_blocks(std::ssize(mine), 128, [&](Range block) {

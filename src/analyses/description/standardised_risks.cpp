@@ -48,16 +48,17 @@ class ExposureRisks {
     const Rows everyone = places_in({0, workspace.cohort.people()});
     const std::vector<double> sampling = sampling_weights_of(workspace, everyone);
     std::vector<int> group_of;
-    std::vector<double> weights, clusters;
+    std::vector<double> weights;
     for (const Index row : everyone) {
       if (std::isnan(division.group_of[row]) || (!sampling.empty() && sampling[row] == 0)) continue;
       rows_.push_back(row);
       group_of.push_back(static_cast<int>(division.group_of[row]));
       weights.push_back(sampling.empty() ? 1 : sampling[row]);
-      clusters.push_back(has_clusters(workspace.study) ? cluster_number(workspace.split, row) : not_a_number);
     }
     if (rows_.empty()) return;
     reference_ = std::ranges::min(group_of);
+    std::vector<double> clusters = clusters_of(workspace, rows_);
+    clusters.resize(rows_.size(), not_a_number);
     sandwich_.emplace(Communicator::self(), clusters);
     population_.emplace(StandardPopulation{
         Design<double>(confounder_terms(workspace.cohort, confounders, rows_, group_of, weights)), group_of,
@@ -93,12 +94,10 @@ class ExposureRisks {
     return !std::isnan(found.risk) && found.events >= workspace_->study.evaluate.min_events;
   }
 
-  /// A sandwich over few clusters is too small, and uncertain itself. Ratios allow for that in the same way.
   double widening_for(const std::vector<int>& cases) const {
-    if (!has_clusters(workspace_->study)) return 1;
-    const double clusters = sandwich_.value().effective_clusters(cases);
-    return clusters >= 2 ? std::sqrt(clusters / (clusters - 1)) * student_quantile(0.975, clusters - 1) / z_95
-                         : not_a_number;
+    return has_clusters(workspace_->study)
+               ? widening_for_clusters(sandwich_.value().effective_clusters(cases))
+               : 1;
   }
 
   std::string note_on(const StandardisedRisk& own, const StandardisedRisk& reference,
@@ -116,7 +115,7 @@ class ExposureRisks {
   std::vector<double> estimates(const StandardisedRisk& own, const StandardisedRisk* reference,
                                 double widening) const {
     const auto error_of = [&](const Vector<double>& influences) {
-      return widening * std::sqrt(sandwich_.value().covariance(influences, Matrix<double>::Ones(1, 1))(0, 0));
+      return widening * std::sqrt(sandwich_.value().variance_of_sum(influences)(0, 0));
     };
     const Probability risk{own.risk, has_interval(own) ? error_of(own.influences) : not_a_number};
     std::vector<double> found{own.risk, risk.interval()[0], risk.interval()[1]};

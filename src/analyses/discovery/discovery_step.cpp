@@ -115,7 +115,8 @@ ModelSpec lasso_beside(const Workspace& workspace, const ModelSpec& spec, int lo
   // Past its best point the path fits the rarest features to single events, at hundreds of passes a point.
   constexpr int patience = 3;
   auto lasso = std::make_unique<LassoCoxModel>();
-  // Its design is dense, and a term far down the first gradient does not enter early.
+  // To save memory, it is offered only the terms with the largest first gradients. The others would not enter
+  // early enough to reach a list.
   const int offered = std::max(200, 3 * longest_list);
   if (std::ssize(workspace.plan.of(spec).inputs.features()) > 2 * Index{offered})
     lasso->screen(offered, patience);

@@ -3,6 +3,7 @@
 #include "analyses/discovery/scan_adjustments.hpp"
 #include "analyses/discovery/scan_jobs.hpp"
 #include "analyses/evaluation/bootstrap.hpp"
+#include "fitting/selection.hpp"
 #include "metrics/concordance.hpp"
 #include "metrics/intervals.hpp"
 
@@ -41,7 +42,7 @@ class GainJudge {
       test_weights_ = exact_weights(std::move(test_weights_));
     bootstrap_.emplace(inputs.workspace().study.seed(), std::move(keys),
                        inputs.workspace().study.evaluate.bootstrap);
-    for (int fold = split.folds() > 0 ? 0 : Split::no_fold; fold < split.folds(); ++fold) {
+    for (const int fold : scoring_folds(split)) {
       Rows training;
       std::ranges::set_intersection(rows, split.training(fold), std::back_inserter(training));
       if (training.empty()) continue;

@@ -4,9 +4,9 @@
 
 #include "features/column_summaries.hpp"
 #include "features/term_support.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/preprocessing_step.hpp"
 #include "fitting/selection.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "fitting/time_varying.hpp"
 #include "models/linear/linear_model.hpp"
 #include "parallel/progress.hpp"
@@ -152,8 +152,8 @@ void ScanInputs::find_sampling() {
     clusters_ = values_of(
         workspace.cohort.outline().column_named(options().cluster, spec_->section().where("cluster")),
         people_);
-  } else if (has_clusters(workspace.study)) {
-    for (const Index row : people_) clusters_.push_back(cluster_number(workspace.split, row));
+  } else {
+    clusters_ = clusters_of(workspace, people_);
   }
 }
 

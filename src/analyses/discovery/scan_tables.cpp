@@ -40,13 +40,14 @@ void add_associations(const std::string& scan, const Archive& stored, const Scan
     Basis basis = support.of_cell(cell);
     basis.listed = cells.size() < states.size();
     const Index events = basis.events;
-    // The exposed cases are a part of the term's people and of the events, and read alike if either are few.
+    // The exposed cases are among both the term's people and the events. If either of those is few, even a
+    // count of 0 must be hidden.
     const bool within_group = exposed[cell] <= static_cast<double>(basis.group);
     const Quantity exposed_events{
         .value = exposed[cell],
         .whole = static_cast<double>(smallest_of({within_group ? basis.group : 0, events, basis.people}))};
-    // That an outcome has too few events to be tested says no more than their count does, unless some hidden
-    // counts are enough.
+    // The note that a pair has too few events to be tested reveals no more than its count `<5` does. If
+    // `min_cases` is itself a small count, the note would narrow the count down, and the row is withheld.
     if (static_cast<ScanState>(states[cell]) == ScanState::few_events && !tests_small_counts)
       basis.events = basis.cell = not_counted;
     for (const std::string& kind : kinds) {

@@ -96,7 +96,7 @@ Archive Stability::archive() const {
   for (const std::string& method : methods_) {
     const bool whole = method == "selected";
     for (const int size : whole ? std::vector{0} : sizes_) {
-      // Everyone agrees on a list of all the features.
+      // A list that holds every feature is the same in all resamples, and says nothing of stability.
       if (size >= features) continue;
       methods.push_back(method);
       sizes.push_back(size);

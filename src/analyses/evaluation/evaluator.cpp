@@ -6,8 +6,8 @@
 #include "analyses/evaluation/reclassification.hpp"
 #include "analyses/evaluation/study_design.hpp"
 #include "core/timing.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/selection.hpp"
+#include "fitting/stratum_labels.hpp"
 
 namespace pansurv {
 namespace {
@@ -137,10 +137,7 @@ void Evaluator::add_curves(const Followed& people, Index outcome, const OutcomeP
   if (!options_->wants(Statistic::tertiles)) return;
   const std::vector<double> tertiles = tertile_of_each(people, outcome, predictions.ranking);
   record_tertile_curves(people, outcome, tertiles, test_->curve_years, options_->min_events, findings);
-  std::vector<double> clusters;
-  if (has_clusters(workspace_->study)) {
-    for (const Index row : test_->rows) clusters.push_back(cluster_number(workspace_->split, row));
-  }
+  const std::vector<double> clusters = clusters_of(*workspace_, test_->rows);
   record_hazard_ratios(people, outcome, predictions.ranking, tertiles, adjustments_, clusters,
                        workspace_->study.time.ties, options_->min_events, findings);
 }

@@ -7,9 +7,9 @@
 #include "analyses/evaluation/measures.hpp"
 #include "analyses/evaluation/study_design.hpp"
 #include "fitting/fitted_model.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/selection.hpp"
 #include "fitting/stacking/stacked_columns.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "plan/study_gate.hpp"
 #include "storage/checkpoint.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
-#include "fitting/hazards.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "metrics/resamples.hpp"
 #include "models/model.hpp"
 #include "parallel/progress.hpp"

@@ -91,13 +91,13 @@ Archive measure_imputation(const ExplainedModel& model, const LatentSpace& space
   if (stop_requested(world)) stop_at_checkpoint();
   world.agree([&] {
     space.encoder().encode(rows, [&](Range block, const Matrix<double>& terms) {
-      const auto by_lot = [&](Index i, const Feature& feature) {
+      const auto at_random = [&](Index i, const Feature& feature) {
         // Answers that share a mask are hidden together.
         const int unit = feature.mask != Feature::no_mask ? feature.mask : feature.first_term;
         return Random(model.workspace.study.seed(), Purpose::hidden_cells, rows[block.begin + i], unit)
                    .uniform() < model.options.hidden_share;
       };
-      hiding.add(terms, by_lot, tallies[0]);
+      hiding.add(terms, at_random, tallies[0]);
       for (int group = 0; group < std::ssize(features.groups); ++group)
         hiding.add(
             terms, [&](Index, const Feature& feature) { return feature.group == group; }, tallies[1]);

@@ -4,9 +4,9 @@
 #include "analyses/risk/risk_writer.hpp"
 #include "cohort/landmarks.hpp"
 #include "core/text.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/selection.hpp"
 #include "fitting/stacking/stacked_columns.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "parallel/progress.hpp"
 #include "storage/output_folder.hpp"
 #include "storage/result_file.hpp"
@@ -27,10 +27,8 @@ class HeldOutScorer {
     workspace.world.agree([&] {
       const FittedModel model(workspace.model_path(spec.name()));
       outcomes_ = model.outcomes();
-      for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds();
-           ++fold) {
+      for (const int fold : scoring_folds(workspace.split))
         predictors_.emplace(fold, predictor_of(workspace, model, fold));
-      }
     });
   }
 

@@ -8,18 +8,20 @@
 #include "fitting/selection.hpp"
 #include "fitting/stacking/stacked_columns.hpp"
 #include "fitting/time_varying.hpp"
+#include "solvers/sandwich.hpp"
 
 namespace pansurv {
 namespace {
 
 /// Whether a regression has so many events that it cannot have overfitted much. The second test is van
 /// Houwelingen's estimate of the shrinkage that it needs.
-bool has_ample_events(Index events, Index terms, double deviation) {
-  const double per_term = static_cast<double>(events) / static_cast<double>(std::max<Index>(1, terms));
+bool has_ample_events(double events, Index terms, double deviation) {
+  const double per_term = events / static_cast<double>(std::max<Index>(1, terms));
   return per_term >= 20 || (per_term >= 10 && 1 - 1 / (per_term * deviation * deviation) >= 0.8);
 }
 
-/// Scores that vary more than their events could teach are mostly noise.
+/// A prior guess of the log hazard ratio for one standard deviation of a score. Scores that vary widely,
+/// although they were learnt from few events, are mostly noise.
 double guessed_slope(double deviation, Index events) {
   return deviation / (1 + 30 * deviation * deviation / static_cast<double>(events));
 }
@@ -37,6 +39,28 @@ std::vector<Index> events_among(const RiskProblem& problem, const Rows& rows) {
   return events;
 }
 
+/// Each outcome's training events, counted as fewer if they have unequal weights or share clusters, as the
+/// rows of one person's landmarks do. This is Kish's effective sample size. Collective.
+std::vector<double> effective_events(const CalibrationJob& job) {
+  std::vector<double> events(job.events.begin(), job.events.end());
+  if (!has_clusters(job.workspace.study) && job.problem.weights.empty()) return events;
+  const RiskSample sample(job.problem, job.training, job.problem.followed);
+  std::vector<double> clusters = clusters_of(job.workspace, sample.rows);
+  clusters.resize(sample.rows.size(), not_a_number);
+  const Sandwich sandwich(job.problem.comm, clusters);
+  for (std::size_t k = 0; k < events.size(); ++k) {
+    std::vector<int> cases;
+    std::vector<double> roots_of_weights;
+    for (const Timeline::Exception& e : sample.timeline.exceptions[k]) {
+      if (!e.event) continue;
+      cases.push_back(e.person);
+      roots_of_weights.push_back(std::sqrt(sample.weights[e.person]));
+    }
+    events[k] = sandwich.effective_clusters(cases, roots_of_weights);
+  }
+  return events;
+}
+
 /// Marks `chosen` among a score's columns, as SlopeEvidence::add takes them.
 std::vector<Index> only_columns(const std::vector<Index>& chosen, Index columns) {
   std::vector<Index> outcomes(columns, -1);
@@ -44,7 +68,7 @@ std::vector<Index> only_columns(const std::vector<Index>& chosen, Index columns)
   return outcomes;
 }
 
-/// Decides who can say how far a fit's scores are to be believed, and asks them.
+/// Chooses for each outcome the people on whom its calibration slope is estimated, and estimates the slopes.
 class Calibrator {
  public:
   Calibrator(const CalibrationJob& job, std::vector<ScoreRule>& rules)
@@ -59,11 +83,12 @@ class Calibrator {
 
   void run() {
     std::vector<Index> unbiased, doubtful;
+    const bool is_regression = traits_.hazard_ratios && !takes_selection_;
+    const std::vector<double> events = is_regression ? effective_events(*job_) : std::vector<double>();
     for (Index k = 0; k < job_->problem.outcomes; ++k) {
       ScoreRule& rule = (*rules_)[k];
       if (rule.source != SlopeSource::none || job_->events[k] == 0) continue;
-      const bool ample = traits_.hazard_ratios && !takes_selection_ &&
-                         has_ample_events(job_->events[k], job_->terms[k], scales_[k].deviation);
+      const bool ample = is_regression && has_ample_events(events[k], job_->terms[k], scales_[k].deviation);
       if (ample && (traits_.log_hazard_scores || job_->problem.subdistribution)) {
         rule = {1, SlopeSource::as_fitted};
       } else if (scales_[k].deviation == 0) {
@@ -118,7 +143,7 @@ class Calibrator {
     std::ranges::copy_if(outcomes, std::back_inserter(wanting), [&](Index k) {
       return traits_.tunes_each_outcome ? held_out[k] < fewest : events_near(k, 2) < enough;
     });
-    // Some of them, over the whole range of events, stand for the rest.
+    // Cross-fitting every outcome would be slow, so a sample from the rarest to the commonest stands for all.
     std::ranges::stable_sort(wanting, {}, [&](Index k) { return job_->events[k]; });
     wanting = evenly_thinned(wanting, std::clamp<Index>(job_->problem.outcomes / 6, 12, 48));
     std::ranges::sort(wanting);
@@ -136,7 +161,8 @@ class Calibrator {
         data.outcomes.push_back(workspace.cohort.outcomes()[problem.followed[k]].name);
     }
     const ModelSpec spec = job_->spec.with_data(data);
-    // Only as many folds are left out as give these events, of which no one outcome may bring most.
+    // Folds are left out until they hold this many events. Each outcome's count is capped, so that one common
+    // disease cannot supply them all.
     constexpr Index events_wanted = 500;
     const int folds = spec.options().cross_folds;
     Index events = 0;

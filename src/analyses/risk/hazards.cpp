@@ -4,14 +4,10 @@
 #include <cmath>
 
 #include "analyses/risk/piece_hazards.hpp"
-#include "fitting/hazards.hpp"
+#include "fitting/stratum_labels.hpp"
 
 namespace pansurv {
 namespace {
-
-/// The data may fall short of a person's span by this share of the horizon, at either end. Five years of
-/// follow-up are often recorded as 1,826 or 1,825 days, and are 1,826.25 here.
-constexpr double horizon_slack = 0.01;
 
 constexpr std::array<std::array<std::string_view, 2>, no_risk_kinds> no_risk_words{{
     {"", ""},
@@ -65,6 +61,7 @@ Hazards::Hazards(const Archive& stored)
                   limits.at(2 * k), limits.at(2 * k + 1)};
     }
   }
+  if (stored.has("baseline/counts")) stratum_counts = stored.get<Index>("baseline/counts");
   in_pieces = stored.has("in_pieces") && stored.scalar<std::uint8_t>("in_pieces") != 0;
   const auto& first = stored.get<Index>("baseline/first");
   const auto& times = stored.get<double>("baseline/days");
@@ -121,6 +118,8 @@ Archive Hazards::archive() const {
   stored.put("score_limits", limits, {std::ssize(rules), 2});
   stored.put("death_share", death_shares);
   stored.put("sexes", sexes, {std::ssize(rules), 2});
+  if (!stratum_counts.empty())
+    stored.put("baseline/counts", stratum_counts, {std::ssize(rules), std::ssize(strata), 2});
   stored.put("baseline/first", std::move(first));
   stored.put("baseline/days", std::move(times));
   stored.put("baseline/cumulative_hazard", std::move(cumulative));

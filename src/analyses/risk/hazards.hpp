@@ -12,6 +12,10 @@ namespace pansurv {
 
 class PieceRisks;
 
+/// The data may fall short of a person's span by this share of the horizon, at either end. Five years of
+/// follow-up are often recorded as 1,826 or 1,825 days, and are 1,826.25 here.
+inline constexpr double horizon_slack = 0.01;
+
 // Risk files store the numbers of these enumerations, so add to their ends.
 
 /// What death does to a fit's risks.
@@ -112,6 +116,9 @@ struct Hazards {
   std::vector<double> death_shares;
   /// The events that the hazards rest on, for the model's outcomes and then any other outcome of death.
   std::vector<Index> events;
+  /// [outcome, stratum, 2]: the people at risk, and their events. Empty with one stratum, and in the files of
+  /// the first release.
+  std::vector<Index> stratum_counts;
   /// [outcome, sex]: whether any woman, and any man, was at risk.
   std::vector<std::uint8_t> sexes;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyses/evaluation/study_design.hpp"
 #include "analyses/risk/risk_fit.hpp"
 #include "analyses/risk/score_slopes.hpp"
 #include "fitting/fit_runner.hpp"
@@ -18,65 +19,93 @@
 namespace pansurv {
 namespace {
 
-/// Each outcome's C, and then each one's calibration slope, among `rows`. Collective.
-std::vector<double> performance_among(const RiskProblem& problem, const Rows& rows) {
-  const RiskSample sample(problem, rows, problem.followed);
-  Matrix<double> scores;
-  problem.comm.agree([&] { scores = problem.score(sample.rows); });
-  std::vector<double> found = harrell_c(problem.comm, sample.timeline, scores.data());
-  const RiskSets risk_sets(problem.comm, sample.timeline, problem.time.ties);
-  std::ranges::copy(score_slopes(risk_sets, scores), std::back_inserter(found));
-  return found;
-}
+/// A model's training people, among whom its fit and each of its refits are judged. Every member is
+/// collective.
+class TrainingPeople {
+ public:
+  /// `rows` must outlive this.
+  TrainingPeople(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec,
+                 const Rows& rows)
+      : problem_{comm,
+                 workspace.cohort,
+                 workspace.study.time,
+                 spec.model().strata(),
+                 workspace.plan.of(spec).outcomes,
+                 std::ssize(workspace.plan.of(spec).outcomes),
+                 -1,
+                 nullptr,
+                 sampling_weights_column(workspace.study)},
+        sample_(on_scale_of(spec, problem_), rows, problem_.followed),
+        weights_(problem_.weights.empty() ? std::vector<double>() : sample_.weights),
+        risk_sets_(comm, sample_.timeline, problem_.time.ties, {}, weights_) {}
 
-RiskProblem problem_of(const Communicator& comm, const Workspace& workspace, const ModelSpec& spec,
-                       Predictor& predictor) {
-  TimeOptions time = workspace.study.time;
-  time.scale = spec.model().traits().scale_given(time.scale);
-  return {comm,
-          workspace.cohort,
-          time,
-          spec.model().strata(),
-          workspace.plan.of(spec).outcomes,
-          predictor.outcomes(),
-          -1,
-          [&predictor](std::span<const Index> rows) { return predictor.score(rows); },
-          ""};
-}
+  /// Each outcome's C, and then each one's calibration slope.
+  std::vector<double> performance_of(Predictor& predictor) const {
+    const Matrix<double> scores = scores_of(predictor);
+    return with_slopes(harrell_c(problem_.comm, sample_.timeline, scores.data(), {weights_}).front(),
+                       risk_sets_, scores);
+  }
 
-/// How much better a fit to one resample does there than among all the training people. Collective.
+  /// By how much those are higher among the ascending rows of a `resample` than among everyone.
+  std::vector<double> optimism_of(Predictor& refit, const Rows& resample) const {
+    std::vector<int> copies;
+    for (const Index row : sample_.rows)
+      copies.push_back(static_cast<int>(std::ranges::equal_range(resample, row).size()));
+    const Matrix<double> scores = scores_of(refit);
+    const std::vector<std::vector<double>> c_index =
+        harrell_c(problem_.comm, sample_.timeline, scores.data(), {case_weights(copies, weights_), weights_});
+    const RiskSets of_resample(problem_.comm, sample_.timeline, problem_.time.ties, copies, weights_);
+    std::vector<double> gaps = with_slopes(c_index[0], of_resample, scores);
+    std::ranges::transform(gaps, with_slopes(c_index[1], risk_sets_, scores), gaps.begin(), std::minus());
+    return gaps;
+  }
+
+ private:
+  static const RiskProblem& on_scale_of(const ModelSpec& spec, RiskProblem& problem) {
+    problem.time.scale = spec.model().traits().scale_given(problem.time.scale);
+    return problem;
+  }
+  static std::vector<double> with_slopes(std::vector<double> c_index, const RiskSets& risk_sets,
+                                         const Matrix<double>& scores) {
+    std::ranges::copy(score_slopes(risk_sets, scores), std::back_inserter(c_index));
+    return c_index;
+  }
+  Matrix<double> scores_of(Predictor& predictor) const {
+    Matrix<double> scores;
+    problem_.comm.agree([&] { scores = predictor.score(sample_.rows); });
+    return scores;
+  }
+
+  RiskProblem problem_;
+  RiskSample sample_;
+  std::vector<double> weights_;  ///< empty without sampling weights
+  RiskSets risk_sets_;
+};
+
+/// Fits one resample, and measures its optimism. Collective.
 Archive optimism_of_refit(const Communicator& group, const Workspace& workspace, const Fit& fit,
-                          const Rows& training, const std::function<Checkpoint(Index part)>& checkpoint_of) {
+                          const TrainingPeople& people,
+                          const std::function<Checkpoint(Index part)>& checkpoint_of) {
   const ModelPlan& plan = workspace.plan.of(*fit.spec);
   PreparedFit prepared(group, workspace, fit, plan.outcomes);
-  FitResult whole;
+  std::vector<Archive> parts;
   for (const Range part : plan.parts) {
     Checkpoint checkpoint = checkpoint_of(part.begin);
     // Only the root's other datasets are whole, and scoring needs none of them.
-    Archive result = FitResult(prepared.run(part, checkpoint)).take_for_scoring();
-    if (part.begin == 0) {
-      whole = FitResult(std::move(result));
-    } else {
-      whole.append_outcomes(result);
-    }
+    parts.push_back(FitResult(prepared.run(part, checkpoint)).take_for_scoring());
   }
   std::optional<Predictor> predictor;
   group.agree([&] {
-    predictor.emplace(fit.spec->model(), std::vector{std::move(whole)}, std::ssize(plan.outcomes),
-                      stacked_sources(workspace, Split::no_fold));
+    predictor.emplace(fit.spec->model(), std::vector{FitResult::of_jobs(std::move(parts))},
+                      std::ssize(plan.outcomes), stacked_sources(workspace, Split::no_fold));
   });
-  const RiskProblem problem = problem_of(group, workspace, *fit.spec, *predictor);
-  std::vector<double> gaps = performance_among(problem, group.gather_all(prepared.training().rows));
-  std::ranges::transform(gaps, performance_among(problem, training), gaps.begin(), std::minus());
   Archive result;
-  result.put("optimism", gaps);
+  result.put("optimism", people.optimism_of(*predictor, group.gather_all(prepared.training().rows)));
   return result;
 }
 
-/// What the measures leave out, such as steps that the refits do not repeat.
+/// The steps of the recipe that the refits do not repeat.
 std::string optimism_note(const Workspace& workspace, const ModelSpec& spec) {
-  if (!spec.model().weights_column().empty())
-    return "of the sample, not the population: the weights count only in the fits";
   if (workspace.study.search_of(spec) != nullptr) return "the search is not repeated";
   return workspace.plan.of(spec).inputs.earlier_models().empty() ? ""
                                                                  : "the models that feed it are not refitted";
@@ -102,20 +131,24 @@ void add_optimism(const Workspace& workspace, const ModelSpec& model, ResultTabl
   for (int draw = 0; draw < workspace.study.evaluate.optimism; ++draw)
     jobs.push_back(runner.fingerprint(
         fits.emplace_back(Fit{.spec = &*spec, .draw = draw, .people = Fit::People::resampled})));
+  for (Fingerprint& job : jobs) add_sampling_weights(workspace, job);
   const std::string owner = model.name() + ".optimism";
   const JobStore store(workspace, owner, jobs);
   const JobLayout layout(workspace, plan, 1);
   const int groups =
       workspace.groups_for(std::ssize(jobs), layout.bytes_per_rank * world.size() / layout.groups);
+  std::optional<TrainingPeople> of_group;
   store.run(groups, "model " + model.name() + ", optimism", [&](const Communicator& group, Index job) {
-    return optimism_of_refit(group, workspace, fits[job], training, [&](Index part) {
+    if (!of_group) of_group.emplace(group, workspace, *spec, training);
+    return optimism_of_refit(group, workspace, fits[job], *of_group, [&](Index part) {
       return store.checkpoint(group, Fingerprint(jobs[job]).add(part));
     });
   });
+  of_group.reset();
   workspace.keep_only(owner, store.paths());
 
   const std::vector<double> apparent =
-      performance_among(problem_of(world, workspace, *spec, *predictor), training);
+      TrainingPeople(world, workspace, *spec, training).performance_of(*predictor);
   world.on_root([&] {
     Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(std::ssize(apparent)), counts = sums;
     for (Index job = 0; job < std::ssize(jobs); ++job) {

@@ -7,6 +7,8 @@
 
 #include "analyses/evaluation/study_design.hpp"
 #include "analyses/risk/calibration.hpp"
+#include "analyses/risk/competing_death.hpp"
+#include "analyses/risk/references.hpp"
 #include "analyses/risk/risk_scorer.hpp"
 #include "analyses/risk/risk_step.hpp"
 #include "fitting/selection.hpp"

@@ -1,12 +1,13 @@
+#include "analyses/risk/references.hpp"
+
 #include <cmath>
 #include <numeric>
 
 #include "analyses/evaluation/sample.hpp"
 #include "analyses/evaluation/study_design.hpp"
 #include "analyses/risk/piece_hazards.hpp"
-#include "analyses/risk/risk_fit.hpp"
 #include "core/timing.hpp"
-#include "fitting/hazards.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "metrics/horizon.hpp"
 
 namespace pansurv {
@@ -16,17 +17,32 @@ namespace {
 constexpr Index most_reference_people = 50000;
 constexpr std::array band_probabilities = {0.33, 0.5, 0.66};
 
-std::vector<std::vector<double>> by_age_band(const std::vector<Subject>& subjects, const FollowUp& follow_up,
-                                             const std::vector<double>& starts) {
-  std::vector<std::vector<double>> bands(starts.size() + 2);
-  for (const Subject& s : subjects) bands[age_band_of(starts, follow_up.age[s.person])].push_back(s.score);
-  return bands;
-}
+/// The scores or risks of the reference people in one age band.
+struct AgeBand {
+  std::vector<double> values;
+  std::vector<double> weights;  ///< empty without sampling weights
 
-double mean_or_nan(const std::vector<double>& values) {
-  return values.empty()
-             ? not_a_number
-             : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  double mean() const {
+    if (weights.empty())
+      return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+    return std::inner_product(values.begin(), values.end(), weights.begin(), 0.0) /
+           std::accumulate(weights.begin(), weights.end(), 0.0);
+  }
+  /// Without weights it reorders the values.
+  double percentile(double probability) {
+    return weights.empty() ? quantile(values, probability) : weighted_quantile(values, weights, probability);
+  }
+};
+
+std::vector<AgeBand> by_age_band(const std::vector<Subject>& subjects, const FollowUp& follow_up,
+                                 const std::vector<double>& weights, const std::vector<double>& starts) {
+  std::vector<AgeBand> bands(starts.size() + 2);
+  for (const Subject& s : subjects) {
+    AgeBand& band = bands[age_band_of(starts, follow_up.age[s.person])];
+    band.values.push_back(s.score);
+    if (!weights.empty()) band.weights.push_back(weights[s.person]);
+  }
+  return bands;
 }
 
 /// Each outcome's rows are filled by one rank, and are zero on the others.
@@ -41,23 +57,24 @@ struct References {
         people(risks.size()) {}
 
   void add(Index k, const Followed& followed, const std::vector<double>& score,
-           const std::vector<std::vector<double>>& risk, const EvaluateOptions& options) {
+           const std::vector<std::vector<double>>& risk, const std::vector<double>& weights,
+           const EvaluateOptions& options) {
     for (Index h = 0; h < horizons; ++h) {
       const std::vector<Subject> subjects = followed.since_baseline(k, risk[h]);
       cutoffs[k * horizons + h] = followed.at_horizon(subjects, options.horizons[h]).youden_cutoff();
       if (bands == 0) continue;
       Index cell = (k * horizons + h) * bands;
-      for (std::vector<double>& band : by_age_band(subjects, followed.follow_up(), options.age_bands)) {
-        people[cell] = std::ssize(band);
-        risks[cell] = mean_or_nan(band);
+      for (AgeBand& band : by_age_band(subjects, followed.follow_up(), weights, options.age_bands)) {
+        people[cell] = std::ssize(band.values);
+        risks[cell] = band.mean();
         std::ranges::transform(band_probabilities, &cuts[cell++ * band_probabilities.size()],
-                               [&](double probability) { return quantile(band, probability); });
+                               [&](double probability) { return band.percentile(probability); });
       }
     }
     if (bands == 0) return;
     std::ranges::transform(
-        by_age_band(followed.since_baseline(k, score), followed.follow_up(), options.age_bands),
-        &scores[k * bands], mean_or_nan);
+        by_age_band(followed.since_baseline(k, score), followed.follow_up(), weights, options.age_bands),
+        &scores[k * bands], &AgeBand::mean);
   }
 
   Index horizons, bands;
@@ -108,7 +125,6 @@ Archive fit_references(const Workspace& workspace, const RiskProblem& problem, c
   for (std::size_t i = 0; i < rows.size(); ++i) everyone[i] = weights.empty() || weights[i] > 0;
   Followed followed(std::move(follow_up), TimeScale::followup, one_fold, one_fold, everyone, 0,
                     hazards.death_rule == DeathRule::competes);
-
   followed.set_design(weights, {});
 
   References found(problem.outcomes, options);
@@ -122,7 +138,7 @@ Archive fit_references(const Workspace& workspace, const RiskProblem& problem, c
     if (mine >= round.end) return;
     const ScoreRule& rule = hazards.rules[mine];
     for (double& score : scores) score = rule.slope == 0 ? 0 : std::clamp(score, rule.low, rule.high);
-    found.add(mine, followed, scores, hazards.risks(prepared, mine, scores.data(), options.horizons),
+    found.add(mine, followed, scores, hazards.risks(prepared, mine, scores.data(), options.horizons), weights,
               options);
   });
   for (std::vector<double>* values : {&found.cutoffs, &found.scores, &found.risks, &found.cuts})

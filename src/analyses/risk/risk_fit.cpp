@@ -4,8 +4,11 @@
 #include <cmath>
 #include <iterator>
 
+#include "analyses/evaluation/study_design.hpp"
 #include "core/timing.hpp"
-#include "fitting/hazards.hpp"
+#include "fitting/selection.hpp"
+#include "fitting/stratum_labels.hpp"
+#include "fitting/workspace.hpp"
 #include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
@@ -79,8 +82,8 @@ std::vector<double> death_shares(const RiskProblem& problem, const Timeline& tim
     return {died_at[person] <= exit && !diagnosed ? weights[person] : 0.0,
             weights[person] * std::exp(log_ratios[person]) * (hazard(exit) - hazard(timeline.entry[person]))};
   };
-  std::map<int, std::pair<std::vector<DeathsSeen>, DeathsSeen>>
-      usual;  // by class: each person's, and the total
+  // For each class of outcomes: every person's deaths up to their usual exit, and the total.
+  std::map<int, std::pair<std::vector<DeathsSeen>, DeathsSeen>> usual;
   std::vector<double> sums;
   for (Index k = 0; k < timeline.outcomes(); ++k) {
     auto& [of_person, total] = usual[timeline.exit_class[k]];
@@ -103,6 +106,12 @@ std::vector<double> death_shares(const RiskProblem& problem, const Timeline& tim
 }
 
 }  // namespace
+
+void add_sampling_weights(const Workspace& workspace, Fingerprint& fingerprint) {
+  const Cohort& cohort = workspace.cohort;
+  if (const std::string weights = sampling_weights_column(workspace.study); !weights.empty())
+    fingerprint.add(cohort.columns()[cohort.outline().column_named(weights, "weights")].checksum);
+}
 
 std::vector<Index> evenly_thinned(const std::vector<Index>& all, Index most) {
   const Index count = std::min(std::ssize(all), most);
@@ -127,14 +136,7 @@ FollowUp follow_up_of(const Cohort& cohort, std::span<const Index> rows, std::sp
   }
   FollowUp follow_up = cohort.follow_up(rows, known);
   if (known.size() == outcomes.size()) return follow_up;
-  // The other outcomes get a class of their own, which covers nobody.
-  std::vector<double> exits;
-  for (auto next = follow_up.exit.begin(); next != follow_up.exit.end(); next += follow_up.classes) {
-    exits.insert(exits.end(), next, next + follow_up.classes);
-    exits.push_back(not_a_number);
-  }
-  follow_up.exit = std::move(exits);
-  std::vector<int> classes(outcomes.size(), follow_up.classes++);
+  std::vector<int> classes(outcomes.size(), add_empty_class(follow_up));
   for (std::size_t k = 0; k < places.size(); ++k) classes[places[k]] = follow_up.exit_class[k];
   follow_up.exit_class = std::move(classes);
   for (Record& record : follow_up.records) record.outcome = places[record.outcome];
@@ -188,6 +190,8 @@ Hazards fit_hazards(const RiskProblem& problem, std::vector<ScoreRule> rules, co
   std::vector<double> death_log_ratios;
   std::vector<std::vector<Subject>> dead(followed);
   std::vector<int> sexes(2 * followed);
+  const Index strata = std::ssize(hazards.strata);
+  hazards.stratum_counts.resize(2 * followed * strata);
   comm.agree([&] {
     for_blocks(timeline.people(), 8 * Scorer::block_rows, [&](Range block) {
       Matrix<double> log_ratios = problem.score(sample.rows.subspan(block.begin, block.size()));
@@ -198,6 +202,13 @@ Hazards fit_hazards(const RiskProblem& problem, std::vector<ScoreRule> rules, co
       for (Index k = 0; k < followed; ++k) {
         std::vector<Subject> subjects = subjects_of(timeline, k, block, log_ratios.data() + k, followed);
         estimator.add(k, subjects, weights_for(k));
+        for (std::size_t n = 0; strata > 1 && n < subjects.size(); ++n) {
+          const Subject& s = subjects[n];
+          if (weights_for(k)[s.person] == 0) continue;
+          Index* const counts = &hazards.stratum_counts[2 * (k * strata + sample.strata[s.person])];
+          ++counts[0];
+          counts[1] += s.ending == Ending::event ? 1 : 0;
+        }
         for (const int male : {0, 1}) {
           if (sexes[2 * k + male] != 0) continue;
           sexes[2 * k + male] = std::ranges::any_of(
@@ -211,6 +222,7 @@ Hazards fit_hazards(const RiskProblem& problem, std::vector<ScoreRule> rules, co
     });
   });
   comm.max(sexes.data(), std::ssize(sexes));
+  comm.sum(hazards.stratum_counts);
   hazards.sexes.assign(sexes.begin(), sexes.end());
   for (Index k = 0; k < followed; ++k) {
     std::vector<BaselineHazard>& baselines = hazards.baselines.emplace_back(estimator.finish(
@@ -241,6 +253,7 @@ Hazards fit_hazards(const RiskProblem& problem, std::vector<ScoreRule> rules, co
   keep(hazards.baselines, 1);
   keep(hazards.rules, 1);
   keep(hazards.sexes, 2);
+  keep(hazards.stratum_counts, strata > 1 ? 2 * strata : 0);
   return hazards;
 }
 

@@ -46,7 +46,7 @@ struct RiskSample {
   Timeline timeline;
 
  private:
-  /// Fills in the members above it.
+  /// Also fills in `follow_up`, `stratum_names` and `strata`.
   Timeline lay_out(const RiskProblem& problem, std::span<const Index> outcomes);
 };
 
@@ -56,19 +56,13 @@ struct RiskSample {
 Hazards fit_hazards(const RiskProblem& problem, std::vector<ScoreRule> rules, const Rows& training,
                     const Rows& validation);
 
-/// What risks are measured against, from the risks of `people`: "cutoffs" [outcome, horizon] and, with
-/// `personal`, the datasets under "basis". Collective.
-Archive fit_references(const Workspace& workspace, const RiskProblem& problem, const Hazards& hazards,
-                       const Rows& people);
+/// Makes a fingerprint depend on the values of the study's sampling weights, if it has any.
+void add_sampling_weights(const Workspace& workspace, Fingerprint& fingerprint);
 
 /// As Cohort::follow_up, but an outcome of -1 is one for which nobody is followed. Not collective.
 FollowUp follow_up_of(const Cohort& cohort, std::span<const Index> rows, std::span<const Index> outcomes);
 /// All of them, or `most` at even steps.
 std::vector<Index> evenly_thinned(const std::vector<Index>& all, Index most);
 Rows merged_rows(const Rows& some, const Rows& others);
-
-/// Bands start at `starts`, after a first one that has no lower end. An unknown age has the last to itself.
-Index age_band_of(std::span<const double> starts, double age);
-std::vector<std::string> age_band_names(std::span<const double> starts);
 
 }  // namespace pansurv

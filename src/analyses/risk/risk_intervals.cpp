@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fitting/hazards.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "stats/statistics.hpp"
 
 namespace pansurv {
@@ -35,7 +35,7 @@ Archive fit_risk_intervals(const RiskProblem& problem, const Hazards& hazards, c
                            int fold, const Encoder& encoder, const Rows& training) {
   const Communicator& comm = problem.comm;
   const Index outcomes = problem.outcomes, terms = encoder.terms(), strata = std::ssize(hazards.strata);
-  // Each person costs this many products.
+  // The intervals take outcomes x terms x terms products for each person.
   constexpr Index most_covariances = 1'000'000;
   if (outcomes * terms * terms > most_covariances || !model.has("covariance", fold)) return {};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyses/risk/hazards.hpp"
 #include "analyses/risk/risk_fit.hpp"
 #include "models/networks/fcnn.hpp"
 #include "models/parametric/parametric.hpp"
@@ -52,7 +53,7 @@ TimeScale scale_of_risks(const Workspace& workspace, const ModelSpec& spec, cons
   const FollowUp follow_up = workspace.cohort.follow_up(rows, workspace.plan.of(spec).outcomes);
   const double horizon = std::ranges::max(workspace.study.evaluate.horizons) * days_per_year;
   const bool reached =
-      std::ranges::any_of(follow_up.exit, [&](double exit) { return exit >= 0.99 * horizon; });
+      std::ranges::any_of(follow_up.exit, [&](double exit) { return exit >= (1 - horizon_slack) * horizon; });
   return reached && has_term_like_age(encoder, rows, follow_up.age) ? TimeScale::followup : usual;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "fitting/workspace.hpp"
-#include "models/linear/cox.hpp"
 
 namespace pansurv {
 
@@ -12,20 +11,5 @@ namespace pansurv {
 /// time since baseline instead, if follow-up reaches the horizons. Not collective.
 TimeScale scale_of_risks(const Workspace& workspace, const ModelSpec& spec, const Encoder& encoder, int fold,
                          TimeScale usual);
-
-/// An auxiliary model of death, on the scale of the baseline hazard that its scores will multiply.
-class AuxiliaryCox : public CoxModel {
- public:
-  AuxiliaryCox(double ridge, TimeScale scale) : CoxModel(ridge), scale_(scale) {}
-
-  Archive fit(const FitJob& job) const override {
-    FitJob on_scale = job;
-    on_scale.time.scale = scale_;
-    return CoxModel::fit(on_scale);
-  }
-
- private:
-  TimeScale scale_;
-};
 
 }  // namespace pansurv

@@ -3,9 +3,10 @@
 #include <cmath>
 
 #include "analyses/risk/piece_hazards.hpp"
+#include "analyses/risk/references.hpp"
 #include "core/timing.hpp"
-#include "fitting/hazards.hpp"
 #include "fitting/selection.hpp"
+#include "fitting/stratum_labels.hpp"
 #include "models/registry.hpp"
 
 namespace pansurv {
@@ -100,7 +101,7 @@ void RiskScorer::score(std::span<const Index> rows, Matrix<double> scores, std::
   Hazards::People prepared = hazards_.prepare(
       follow_up, hazards_.strata_of(stratum_labels(*cohort_, rows, strata_columns_)), of_death);
   if (hazards_.in_pieces) prepared.pieces = std::make_shared<PieceRisks>(*pieces_, pieces_->factors_of(rows));
-  // A cache line of outcomes at a time, since both the scores and the risks lie a person to a row.
+  // Scores and risks are stored by person, so eight outcomes at a time make full use of each cache line.
   for_blocks(outcomes, 8, [&](Range some) {
     const Eigen::MatrixXd columns = scores.middleCols(some.begin, some.size());
     std::vector<std::vector<double>> risks;

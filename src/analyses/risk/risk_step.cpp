@@ -4,14 +4,14 @@
 
 #include "analyses/evaluation/study_design.hpp"
 #include "analyses/risk/calibration.hpp"
+#include "analyses/risk/competing_death.hpp"
 #include "analyses/risk/piece_hazards.hpp"
+#include "analyses/risk/references.hpp"
 #include "analyses/risk/risk_intervals.hpp"
 #include "analyses/risk/risk_scale.hpp"
 #include "analyses/risk/risk_scorer.hpp"
-#include "cohort/death.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
-#include "fitting/fit_runner.hpp"
 #include "fitting/prepared_fit.hpp"
 #include "fitting/selection.hpp"
 #include "parallel/progress.hpp"
@@ -32,52 +32,6 @@ class RiskRemarks {
  private:
   std::set<std::string> said_;
 };
-
-/// Why a fit's scores of one outcome cannot stand for its hazard; empty if they can.
-std::string flaw_of(const FitNotes& notes, const TrainingSummary& training, Index outcome) {
-  if (training.is_too_rare(outcome)) return "was closed by `min_cases`";
-  if (notes.has(outcome, NoteKind::not_fitted) && training.events.at(outcome) > 0) return "has no features";
-  if (notes.has(outcome, NoteKind::not_converged)) return "did not converge";
-  return notes.has(outcome, NoteKind::diverging) ? "diverged" : "";
-}
-
-/// A Cox model of death on the same people, features and terms as a model.
-FitResult fit_cox_of_death(const Workspace& workspace, const ModelSpec& spec, int fold, TimeScale scale,
-                           Index ridge) {
-  DataSelection data = spec.data();
-  data.outcomes = {name_of_death(workspace.cohort.outcomes())};
-  data.min_cases = 1;
-  const ModelSpec death = spec.with_data(data).with_estimator(
-      "cox", std::make_unique<AuxiliaryCox>(static_cast<double>(ridge), scale));
-  FitRunner runner(workspace, death);
-  const Fit fit{.spec = &death, .fold = fold};
-  runner.run({fit}, fmt::format("model {}, auxiliary model of death", spec.name()));
-  FitResult result;
-  workspace.world.agree([&] { result = runner.load(fit); });
-  return result;
-}
-
-/// For a model that has no sound fit of death. It is unpenalised only where the deaths can bear that.
-Archive fit_auxiliary_death(const Workspace& workspace, const ModelSpec& spec, int fold, TimeScale scale,
-                            Index terms, const std::string& label, RiskRemarks& remarks) {
-  constexpr Index most_terms_unpenalised = 100, fewest_deaths_per_term = 10;
-  FitResult result;
-  bool sound = false;
-  if (terms <= most_terms_unpenalised) {
-    result = fit_cox_of_death(workspace, spec, fold, scale, 0);
-    sound = result.training().events.at(0) >= fewest_deaths_per_term * terms &&
-            flaw_of(result.notes(), result.training(), 0).empty();
-  }
-  if (!sound) {
-    // A ridge of the number of terms gives the score a prior variance of about 1.
-    result = fit_cox_of_death(workspace, spec, fold, scale, terms);
-    remarks.add(workspace.world, label, "the auxiliary model of death has a ridge",
-                fmt::format(", for {} terms and {} training deaths", terms, result.training().events.at(0)));
-  }
-  Archive stored;
-  stored.insert("death", result.take_for_scoring());
-  return stored;
-}
 
 /// For each outcome, the terms that its fit could choose from.
 std::vector<Index> terms_offered(const FittedModel& model, int fold, const Encoder& encoder, Index outcomes) {
@@ -147,9 +101,16 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
     auxiliary = death == outcomes || !flaw.empty();
     if (death == outcomes) followed.push_back(cohort_death);
     rules.resize(followed.size());
-    if (auxiliary)
-      stored = fit_auxiliary_death(workspace, *spec, fold, time.scale, predictor->encoder().terms(), label,
-                                   remarks);
+    if (auxiliary) {
+      const Index all_terms = predictor->encoder().terms();
+      AuxiliaryDeath fitted = fit_auxiliary_death(workspace, *spec, fold, time.scale, all_terms);
+      if (fitted.has_ridge) {
+        remarks.add(world, label, "the auxiliary model of death has a ridge",
+                    fmt::format(", for {} terms and {} training deaths", all_terms,
+                                fitted.result.training().events.at(0)));
+      }
+      stored.insert("death", fitted.result.take_for_scoring());
+    }
     stored.put_scalar("death/column", death);
   }
   const bool death_closed = auxiliary && rules[death].source == SlopeSource::too_few_cases;
@@ -203,17 +164,6 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
 
 }  // namespace
 
-Index competing_death(const Workspace& workspace) {
-  if (workspace.study.evaluate.death == EvaluateOptions::Death::censors) return -1;
-  bool known = false;
-  workspace.world.agree([&] {
-    const auto days = workspace.cohort.file().read_rows<double>(
-        "participants/death", workspace.world.share(workspace.cohort.people()));
-    known = std::ranges::any_of(days, [](double day) { return !std::isnan(day); });
-  });
-  return workspace.world.any(known) ? death_among(workspace.cohort.outcomes()) : -1;
-}
-
 std::filesystem::path risk_path(const Workspace& workspace, const std::string& model, int fold) {
   if (fold != Split::no_fold) return workspace.work_path(model + ".risk", Fingerprint().add(fold));
   return risk_path_beside(workspace.model_path(model));
@@ -228,26 +178,6 @@ void publish_risk_file(const Workspace& workspace, const std::filesystem::path& 
   values.publish_with(file, workspace.provenance, fingerprint);
 }
 
-DeathRule death_rule_of(const Workspace& workspace, Index competing_death) {
-  if (workspace.study.evaluate.death == EvaluateOptions::Death::censors) return DeathRule::censors;
-  return competing_death >= 0 ? DeathRule::competes : DeathRule::undeclared;
-}
-
-void note_if_death_cannot_compete(const Workspace& workspace) {
-  const EvaluateOptions& options = workspace.study.evaluate;
-  const bool has_outcome = death_among(workspace.cohort.outcomes()) >= 0;
-  const bool matters = options.death == EvaluateOptions::Death::competes &&
-                       (!options.horizons.empty() || options.wants(Statistic::tertiles)) &&
-                       std::ssize(workspace.cohort.outcomes()) > (has_outcome ? 1 : 0);
-  if (!matters || competing_death(workspace) >= 0) return;
-  say(workspace.world,
-      "warning: {}, so risks and incidences are 1 - S: those if nobody died first, which are higher. Only "
-      "deaths "
-      "from participants.died or participants.death_date compete; `evaluate.death = censors` says that none "
-      "should",
-      has_outcome ? "the outcome `death` does not compete with the others" : "the study declares no deaths");
-}
-
 Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const Fingerprint& model) {
   const Communicator& world = workspace.world;
   const EvaluateOptions& options = workspace.study.evaluate;
@@ -259,9 +189,7 @@ Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const
                                 .add(options.personal)
                                 .add(options.age_bands)
                                 .add(options.death);
-  if (const std::string weights = sampling_weights_column(workspace.study); !weights.empty())
-    fingerprint.add(
-        workspace.cohort.columns()[workspace.cohort.outline().column_named(weights, "weights")].checksum);
+  add_sampling_weights(workspace, fingerprint);
   if (death >= 0) fingerprint.add(workspace.cohort.outcomes()[death].checksum);
 
   std::vector<std::filesystem::path> paths;

@@ -21,11 +21,4 @@ Fingerprint update_risk(const Workspace& workspace, const ModelSpec& spec, const
 /// Collective.
 void write_risk_tables(const Workspace& workspace);
 
-/// The cohort's number of the outcome that competes with all others, or -1. Collective.
-Index competing_death(const Workspace& workspace);
-DeathRule death_rule_of(const Workspace& workspace, Index competing_death);
-
-/// Warns if risks are asked for and no deaths end follow-up. Collective.
-void note_if_death_cannot_compete(const Workspace& workspace);
-
 }  // namespace pansurv

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "analyses/risk/references.hpp"
 #include "analyses/risk/risk_fit.hpp"
 #include "analyses/risk/risk_step.hpp"
 #include "fitting/fitted_model.hpp"

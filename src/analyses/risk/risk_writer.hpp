@@ -10,7 +10,7 @@ namespace pansurv {
 /// Adds absolute risks to a file of predictions, a block of people at a time.
 class RiskWriter {
  public:
-  /// Fewer people than this would not repay the set-up of an outcome's integrals.
+  /// Each block sets up every outcome's integrals anew, so smaller blocks would be slow.
   static constexpr Index block_rows = 4096;
 
   /// Reserves the datasets for `people` rows. With `floats`, risks have no more digits than the scores.

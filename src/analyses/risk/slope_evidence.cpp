@@ -27,8 +27,8 @@ ScoreScale scale_of_scores(std::vector<double> scores, bool limited) {
   const Eigen::ArrayXd values = as_array(scores.data(), std::ssize(scores)).max(scale.low).min(scale.high);
   scale.mean = values.mean();
   scale.top = values.maxCoeff() - scale.mean;
-  // Less than this is rounding.
   const double deviation = std::sqrt((values - scale.mean).square().mean());
+  // A smaller deviation is rounding error in a constant score.
   scale.deviation = deviation > 1e-6 ? deviation : 0;
   return scale;
 }
@@ -78,14 +78,15 @@ void SlopeEvidence::add(const Rows& rows, const ScoreRows& score, const std::vec
         const Index c = columns[j];
         const double wanted = static_cast<double>(std::clamp<Index>(6 * counts[j].events, 1500, 8000));
         const double chance = std::min(1.0, wanted / static_cast<double>(counts[j].at_risk));
-        // Each outcome takes other people, so that their errors of sampling cancel when they are pooled.
-        const double turn = std::fmod(static_cast<double>(followed[j]) * 0.6180339887, 1.0);
+        // Shifting the draws by the golden ratio gives each outcome different controls, so that the errors of
+        // sampling average out when the slopes are pooled.
+        const double shift = std::fmod(static_cast<double>(followed[j]) * 0.6180339887, 1.0);
         std::vector<Subject> subjects =
             subjects_of(sample.timeline, j, block, scores.data() + c, scores.cols());
         if (problem_->subdistribution) mark_deaths(subjects, sample.follow_up, sample.timeline);
         for (const Subject& s : subjects) {
           const bool event = s.ending == Ending::event;
-          const double draw = draws[s.person] + (draws[s.person] < turn ? 1 : 0) - turn;
+          const double draw = draws[s.person] + (draws[s.person] < shift ? 1 : 0) - shift;
           if ((!event && draw >= chance) || sample.weights[s.person] == 0) continue;
           const ScoreScale& scale = scales[c];
           // So wild a score comes from a mistyped value. Even at its limit it would weigh on every risk set.

@@ -1,4 +1,4 @@
-#include "fitting/hazards.hpp"
+#include "fitting/stratum_labels.hpp"
 
 #include <algorithm>
 
