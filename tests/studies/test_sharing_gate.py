@@ -37,11 +37,14 @@ type = lasso_cox
 [model.chosen]
 type = cox
 select = forward
+[model.stacked]
+type = cox
+features = cox
 [scan.s]
 gain = yes
 subgroups = site
 [explain]
-models = cox lasso
+models = cox lasso stacked
 [evaluate]
 horizons = 10
 bootstrap = 20
@@ -239,3 +242,28 @@ def test_a_table_too_long_to_keep_in_memory_comes_out_whole(tmp_path, min_count)
     assert whole[["outcome", "term"]].equals(shown[["outcome", "term"]])
     assert shown.note.str.startswith("withheld").any() == (min_count > 0)
     assert not list(output.rglob("*.pansurv-draft"))
+
+
+def test_the_equation_shows_no_hazard_of_a_stratum_with_few_people_or_events(tmp_path):
+    """A penalised fit's hazards are smoothed, so their steps do not show how few the events are."""
+    people, diagnoses = write_cohort(tmp_path, 1)
+    cases = diagnoses.query("code == 'd0' and years > 0 and id < 800").id.to_numpy()
+    spared = np.setdiff1d(range(800), diagnoses.query("code == 'd0'").id)
+    people.loc[[*cases[:2], *spared[:30]], "site"] = "village"
+    people.loc[spared[30:33], "site"] = "farm"
+    people.to_csv(tmp_path / "people.csv", index=False)
+    diagnoses.query("code == 'd0' and (id in @cases[:60] or years <= 0)").to_csv(
+        tmp_path / "diagnoses.csv", index=False
+    )
+    model = "[model.m]\ntype = cox\nridge = 5\nstrata = site\n[evaluate]\nhorizons = 5\n"
+    output, _ = run_study(tmp_path, STUDY.split("[model.cox]")[0] + model, exact=False)
+    assert set(exact(output, "equation").stratum.dropna()) == {"north", "south", "village", "farm"}
+    assert set(shared(output, "equation").stratum.dropna()) == {"north", "south"}
+
+
+def test_a_stacked_models_attributions_leave_out_the_rare_features_of_the_model_behind_it(studies):
+    features = [
+        set(read_table(studies[0][0], "attributions").query("model == 'stacked'").feature)
+        for read_table in (exact, shared)
+    ]
+    assert {"x", "lone"} <= features[0] and "x" in features[1] and not {"lone", "gappy"} & features[1]

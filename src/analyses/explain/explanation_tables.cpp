@@ -11,6 +11,17 @@
 namespace pansurv {
 namespace {
 
+/// Lowers the `people` with each of the `features` to the count in a model, and in the models that feed it.
+void count_people_with(const Workspace& workspace, const std::string& model,
+                       const std::vector<std::string>& features, std::vector<Index>& people) {
+  const FittedModel fitted(workspace.model_path(model));
+  const ModelSupport support(fitted);
+  for (std::size_t j = 0; j < features.size(); ++j)
+    people[j] = smallest_of({people[j], support.people_with(features[j])});
+  for (const FittedModel::Input& earlier : fitted.inputs())
+    count_people_with(workspace, earlier.name, features, people);
+}
+
 /// Adds one model's explanation to the tables.
 class ExplanationRows {
  public:
@@ -22,8 +33,9 @@ class ExplanationRows {
         people_(file_.read<Index>("people").at(0)),
         features_(texts("features")),
         groups_of_features_(texts("feature_groups")),
-        outcomes_(texts("outcomes")) {
-    for (const std::string& feature : features_) people_with_.push_back(support_.people_with(feature));
+        outcomes_(texts("outcomes")),
+        people_with_(features_.size(), not_counted) {
+    count_people_with(workspace, model_, features_, people_with_);
   }
 
   void add_summary(ResultTable& table) const {

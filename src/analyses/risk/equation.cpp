@@ -77,8 +77,8 @@ class EquationWriter {
       add_value(basis, outcome, "highest", rule.slope * (rule.high - offset));
     }
     for (std::size_t s = 0; s < source_->hazards.strata.size(); ++s)
-      add_baseline(basis, outcome, source_->hazards.strata[s], source_->hazards.baselines[place][s],
-                   std::exp(rule.slope * offset));
+      add_baseline(within_stratum(basis, place, s), outcome, source_->hazards.strata[s],
+                   source_->hazards.baselines[place][s], std::exp(rule.slope * offset));
   }
 
   void add_value(const Basis& basis, const std::string& outcome, const char* part, double value) const {
@@ -87,6 +87,18 @@ class EquationWriter {
   }
 
  private:
+  /// A stratum's hazard times its people gives back its events, also when the hazard is smoothed.
+  Basis within_stratum(Basis basis, Index place, std::size_t stratum) const {
+    const Hazards& hazards = source_->hazards;
+    if (hazards.strata.size() == 1) return basis;
+    // A stratum whose size was not stored may be a single person.
+    if (hazards.stratum_counts.empty()) return {.people = 1};
+    const Index* const counts = &hazards.stratum_counts.at(2 * (place * hazards.strata.size() + stratum));
+    basis.group = counts[0];
+    basis.cell = smallest_of({basis.cell, counts[1], counts[0] - counts[1]});
+    return basis;
+  }
+
   /// The horizons are enough, unless the span depends on a person's age or death competes along it.
   std::set<double> years_for(const BaselineHazard& baseline) const {
     std::set<double> years;
@@ -99,7 +111,7 @@ class EquationWriter {
     }
     const int steps = source_->hazards.has_hazard_of_death() ? 5 : 1;
     for (const double horizon : source_->horizons) {
-      if (0.99 * horizon * days_per_year > baseline.last_exit) continue;
+      if ((1 - horizon_slack) * horizon * days_per_year > baseline.last_exit) continue;
       for (int step = 1; step < steps; ++step) years.insert(horizon * step / steps);
       years.insert(horizon);
     }
@@ -111,7 +123,8 @@ class EquationWriter {
     for (TableEdition& edition : table_->editions()) {
       Index events_shown = 0;
       for (const double years : years_for(baseline)) {
-        // The rise since the last row that is shown gives back its events, which are at least its times.
+        // The rise since the last shown row gives back the number of events in between. Each event time has
+        // at least one.
         const Index events =
             std::ranges::upper_bound(baseline.times, years * days_per_year) - baseline.times.begin();
         Basis of_row = basis;
