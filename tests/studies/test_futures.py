@@ -169,3 +169,36 @@ def test_the_guides_study_finds_what_the_record_adds_and_follows_its_person(r_co
     means = table(output, "c_index").pivot_table("c_index", "subset", "model")
     assert len(means) == 4 and (means.record > means.basic + 0.03).all()
     assert "2083" in read(output / "futures" / "record.h5", "id")
+
+
+@pytest.mark.parametrize("competing", [False, True])
+def test_an_outcome_called_death_is_sampled_as_any_other_if_it_does_not_compete(tmp_path, competing):
+    """Every hazard is constant. Either nothing competes, or a transplant does."""
+    random, n = np.random.default_rng(1), 4000
+    death, transplant = (np.ceil(random.exponential(YEAR / hazard, n)) for hazard in (0.05, 0.15))
+    people = pd.DataFrame({"id": range(n), "age": 50, "end": 8 * YEAR})
+    people.to_csv(tmp_path / "people.csv", index=False)
+    days = {"death": death, "transplant": transplant, "before": np.where(people.id % 2, -9, np.inf)}
+    dx = pd.concat(people.assign(code=code, day=day)[day <= 8 * YEAR] for code, day in days.items())
+    dx[["id", "code", "day"]].to_csv(tmp_path / "dx.csv", index=False)
+    study = TABLES.replace("died = died", "competing = transplant" * competing)
+    study += "[model.m]\ntype = trajectory\nhidden = 8\n[evaluate]\nhorizons = 5\nbootstrap = 0\n"
+    output, _ = run_study(tmp_path, study + "[futures]\npeople = 10\nyears = 5\n", command="run")
+    found, predicted = datasets(output / "futures/m.h5"), datasets(output / "predictions/m.h5")
+    place, either = list(found["outcomes"].astype(str)).index("death"), 0.05 + 0.15 * competing
+    true = 0.05 / either * -np.expm1(-5 * either)
+    assert predicted["risk"][:, place, 0].mean() == pytest.approx(true, abs=0.03)
+    assert found["risk"][:, place].mean() == pytest.approx(true, abs=0.03)
+
+
+def test_futures_follow_a_change_in_what_death_does(study, tmp_path):
+    folder = study[0].parent
+    text = (
+        STUDY.replace("horizons = 1 5\n", "").replace("samples = 2000", "samples = 1\n")
+        + "[split]\nfractions = 0.1 0.1 0.8\n"
+    )
+    risks = []
+    for death in "competes", "censors":
+        output, _ = run_study(folder, text, f"--evaluate.death={death}", command="run", output=tmp_path)
+        risks.append(np.nanmean(read(output / "futures/m.h5", "course/risk")[:, 0]))
+    assert risks[1] > 1.05 * risks[0]

@@ -15,8 +15,14 @@ Forecaster::Forecaster(const Workspace& workspace, const FittedModel& model, int
       in_cohort_(outcomes_named(*cohort_, model.outcomes())),
       sexes_(model.read<std::uint8_t>("sexes", fold)) {
   const std::vector<std::string> names = model.outcomes();
-  const auto found = std::ranges::find(names, std::string_view(death_outcome));
-  death_ = found == names.end() ? -1 : found - names.begin();
+  const auto place_of = [&](std::string_view name) { return std::ranges::find(names, name) - names.begin(); };
+  // Without deaths in training, or beside another competing event, an outcome called `death` is like any
+  // other.
+  const bool has_deaths = !std::isnan(hazards_.biases()(0, hazards_.death()));
+  const bool others_compete = place_of(competing_outcome) < std::ssize(names) ||
+                              name_of_death(cohort_->outcomes()) == competing_outcome;
+  death_ = place_of(others_compete ? competing_outcome : death_outcome);
+  if (!has_deaths || death_ == std::ssize(names)) death_ = -1;
   const EvaluateOptions& options = workspace.study.evaluate;
   death_shares_.assign(names.size(), options.death == EvaluateOptions::Death::competes ? 1 : 0);
   if (death_ >= 0) death_shares_[death_] = 0;

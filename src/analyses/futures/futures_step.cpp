@@ -218,8 +218,11 @@ void update_futures(const Workspace& workspace, const ModelSpec& spec) {
   world.agree([&] {
     predictions = Hdf5File::open(workspace.predictions_path(spec.name())).attribute("fingerprint");
   });
-  const Fingerprint fingerprint =
-      build_fingerprint().add(predictions).add(resolved_options(options)).add(workspace.study.seed());
+  const Fingerprint fingerprint = build_fingerprint()
+                                      .add(predictions)
+                                      .add(resolved_options(options))
+                                      .add(workspace.study.seed())
+                                      .add(workspace.study.evaluate.death);
   const bool current = is_current(world, path, fingerprint);
   if (!current) {
     ResultFile file(world, path, Audience::study_team);
