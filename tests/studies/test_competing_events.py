@@ -44,13 +44,8 @@ write.csv(d, "pbc.csv")
 train <- subset(d, set == "train")
 test <- subset(d, set == "test")
 at <- 8 * 365.25
-rises <- lapply(2:1, function(cause) {
-  curves <- survfit(coxph(Surv(time, status == cause) ~ age, train), test)
-  diff(rbind(0, curves$cumhaz[curves$time <= at, ]))
-})
-both <- rises[[1]] + rises[[2]]
-free <- exp(both - apply(both, 2, cumsum))
-cat(colSums(free * -expm1(-both) * rises[[1]] / both, na.rm = TRUE), "")
+multistate <- survfit(coxph(Surv(time, state) ~ age, train, id = id), test)
+cat(multistate$pstate[max(which(multistate$time <= at)), , 3], "")
 cat(summary(survfit(Surv(time, state) ~ 1, test), times = at)$pstate[, 3], "")
 cat(summary(survfit(Surv(time, state) ~ 1, subset(d, sex == "f")), times = at)$pstate[, 3], "")
 cat(with(train, cmprsk::crr(time, status, cbind(age, bili, albumin), failcode = 2))$coef)
@@ -59,9 +54,10 @@ cat(with(train, cmprsk::crr(time, status, cbind(age, bili, albumin), failcode = 
 
 def test_a_transplant_competes_with_death_as_in_r(tmp_path):
     *risks, observed, incidence, age, bili, albumin = run_r(IN_R, tmp_path)
-    output, done = run_study(tmp_path, PBC, command="run", ranks=2)
+    output, done = run_study(tmp_path, PBC + "[time]\nties = breslow\n", command="run", ranks=2)
     assert "warning" not in done.stdout and list(table(output, "outcomes").incident) == [161, 25]
-    # The 24 transplants are ample for one term. With more, pansurv would shrink their hazard, and R would not.
+    # R's multi-state fit takes Breslow's ties. The 24 transplants are ample for one term. With more terms, pansurv
+    # would shrink their hazard ratios, and R would not.
     assert_allclose(read(output / "predictions/cox.h5", "risk")[:, 0, 0], risks, rtol=1e-5)
     found = table(output, "metrics").query("outcome == 'death' and metric == 'observed_risk'")
     assert_allclose(found.estimate, observed, rtol=1e-6)

@@ -255,3 +255,38 @@ fractions = 1 0 0
         events += ((second.STROKE == 1) & (day < second.TIMESTRK)).sum()
     assert read(output / "models/m.h5", "training/events")[0] == events
     assert table(output, "hazard_ratios").set_index("term").lower["SYSBP"] > 1
+
+
+def test_published_scores_and_latent_values_follow_the_record(tmp_path):
+    """At a landmark, an equation gives what it gives for the stacked table's row as a new baseline."""
+    people, labs, dx = lives(600)
+    people = people.assign(cholesterol=5.5, hdl=1.3, male=people.index % 2, smoker=people.index % 3 // 2)
+    labs = labs.assign(value=135 + 15 * labs.value)
+    save(tmp_path, people, labs, dx)
+    inputs = "outcomes = b\nsystolic = x\ndiabetes = history_A\n"
+    scores = f"[model.ascvd]\ntype = ascvd\ntreated = none\nblack = none\n{inputs}"
+    scores += f"[model.score2]\ntype = score2\nregion = low\n{inputs}"
+    latent = "[model.vae]\ntype = vae\nhidden = 16\nlatent = 3\nepochs = 5\n" + COX + "features = vae\n"
+    columns, folds = "age cholesterol hdl male smoker", "[split]\nfolds = 2\n"
+    study = tables(basic=columns, history="columns = A") + JUDGED + YEARS + folds + scores + latent
+    output, _ = run_study(tmp_path, study, command="run", ranks=3)
+
+    stacked = by_hand(people, labs, dx, [0, 2, 4])
+    stacked.assign(id=stacked.index, time=1).to_csv(tmp_path / "stacked.csv", index=False)
+    flat = f"[participants]\nfile = stacked.csv\nend = end\n[features.all]\ncolumns = {columns} x history_A\n"
+    plain, _ = run_study(
+        tmp_path, flat + "[outcome.b]\ntime = time\nevent = event\n" + folds + scores, output="flat"
+    )
+    for kind in "ascvd", "score2":
+        np.testing.assert_allclose(
+            *(read(o / f"predictions/{kind}.h5", "score") for o in (output, plain)), rtol=1e-6
+        )
+    judged = table(output, "c_index").query("subset != 'all'")
+    assert judged.groupby("model").c_index.count().to_dict() == dict.fromkeys(
+        ["ascvd", "ascvd_recalibrated", "m", "score2", "score2_recalibrated"], 3
+    )
+    codes = datasets(output / "predictions/vae.h5")
+    assert list(codes["landmark"]) == list(stacked.landmark)
+    assert (
+        pd.Series(codes["score"][:, 0]).groupby(stacked.id).nunique() == stacked.groupby("id").size()
+    ).all()
