@@ -29,8 +29,7 @@ add("margin", qt(0.975, clusters - 1) * sqrt(diag(vcov(fit)) * clusters / (clust
 add("c_index", concordance(Surv(time, event) ~ predict(fit), d, weights = weight, reverse = TRUE)$concordance)
 
 for (own in split(d, d$smoker)) {
-  cases <- tapply(own$event, own$family, sum)
-  clusters <- sum(cases)^2 / sum(cases^2)
+  clusters <- length(unique(own$family))
   widening <- qt(0.975, clusters - 1) * sqrt(clusters / (clusters - 1))
   rate <- sum(own$event) / sum(own$time)
   add("rate_margin", widening * sqrt(sum(rowsum(own$event - rate * own$time, own$family)^2)) / sum(own$event))

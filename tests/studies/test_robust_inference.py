@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from studies import plain_study, r_values, read, run_study, table, with_follow_up
 from truth import Disease, draw, share_at_least, share_at_most
 
@@ -86,6 +87,26 @@ def test_incidence_allows_for_clusters(tmp_path, r):
     curves = table(output, "cumulative_incidence").query("outcome == 'y' and years == 4")
     risk = curves.incidence.to_numpy()
     assert_allclose(curves.lower, risk ** np.exp(-r["incidence_margin"] / (risk * np.log(risk))), rtol=1e-5)
+
+
+def test_a_single_event_and_a_single_cluster_keep_their_exact_intervals(tmp_path):
+    d = families()
+    one_case = d.assign(event=d.event * (d.event.groupby(d.smoker).cumsum() == 1))
+    for people, cluster in (one_case, "family"), (d, "centre"):
+        text = EVERYONE.replace("family", cluster) + "[describe]\nincidence = smoker centre\n"
+        rates = table(run(tmp_path, people, text), "incidence_rates").query("outcome == 'y'")
+        rates = rates[rates.by == ("smoker" if cluster == "family" else "centre")]
+        assert len(rates) == 2
+        assert_allclose(rates.lower / rates.rate, stats.gamma.ppf(0.025, rates.events) / rates.events)
+
+
+def test_copies_of_people_make_no_study_large_enough(tmp_path):
+    d = families().assign(family=lambda t: t.id, weight=1, x=lambda t: np.roll(t.x, 30) + t.x / 4)
+    copies = d.loc[d.index.repeat(10)].assign(id=lambda t: range(len(t)))
+    text = EVERYONE + "[model.m]\ntype = cox\noutcomes = y\n"
+    plain = table(run(tmp_path, d, text.replace("cluster = family", "")), "sample_size").iloc[0]
+    copied = table(run(tmp_path, copies, text, ranks=2), "sample_size").iloc[0]
+    assert 0.3 < plain.shrinkage < 0.9 and copied.shrinkage == pytest.approx(plain.shrinkage, abs=0.05)
 
 
 def test_basis_risks_are_weighted_means(tmp_path):

@@ -115,7 +115,7 @@ void RatioTables::add(const FittedModel& model, const FittedModel& reported) {
   if (reported.has("preprocessing/contrasts")) add_contrasts(model.name(), reported, stored);
   if (!stored.is_tested()) return;
   add_joint_tests(model.name(), reported, stored);
-  if (model.has("likelihood_ratio")) add_sample_sizes(model);
+  if (model.has("likelihood_ratio")) add_sample_sizes(model, reported);
 }
 
 void RatioTables::add_ratios(const std::string& model, const FittedModel& file, const StoredRatios& stored) {
@@ -228,9 +228,12 @@ void RatioTables::add_contrasts(const std::string& model, const FittedModel& fil
 
 // Van Houwelingen and le Cessie's shrinkage is 1 - terms / likelihood ratio, and Riley asks for 0.9. The
 // likelihood ratio less the number of terms is proportional to the events, which gives the events needed.
-void RatioTables::add_sample_sizes(const FittedModel& model) {
+void RatioTables::add_sample_sizes(const FittedModel& model, const FittedModel& reported) {
   const ModelSupport support(model);
-  const auto ratios = model.read<double>("likelihood_ratio");
+  auto ratios = model.read<double>("likelihood_ratio");
+  // Weights and clusters inflate a likelihood ratio by as much as they do the variances.
+  if (reported.has("tests/design_effect"))
+    std::ranges::transform(ratios, reported.read<double>("tests/design_effect"), ratios.begin(), std::divides());
   const auto uses = model.has("uses") ? model.read<double>("uses") : std::vector<double>();
   for (Index k = 0; k < std::ssize(ratios); ++k) {
     Index terms = 0;

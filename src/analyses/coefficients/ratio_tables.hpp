@@ -20,7 +20,7 @@ class RatioTables {
   void add_ratios(const std::string& model, const FittedModel& file, const StoredRatios& stored);
   void add_joint_tests(const std::string& model, const FittedModel& file, const StoredRatios& stored);
   void add_contrasts(const std::string& model, const FittedModel& file, const StoredRatios& stored);
-  void add_sample_sizes(const FittedModel& model);
+  void add_sample_sizes(const FittedModel& model, const FittedModel& reported);
 
   const Workspace* workspace_;
   ResultTable& ratios_;

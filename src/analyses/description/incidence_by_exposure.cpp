@@ -15,16 +15,16 @@
 namespace pansurv {
 namespace {
 
-/// For some subjects, of whom those with one of the `clusters`, by Subject::person, may be alike.
+/// Allows for the `clusters` of some subjects, by Subject::person. It is empty if they make no more than one
+/// cluster, as one centre's people do, since their estimates are then about that cluster alone.
 VarianceOf variance_over_clusters(const std::vector<Subject>& subjects, const std::vector<double>& clusters) {
   std::vector<double> own;
-  std::vector<int> cases;
-  for (const Subject& s : subjects) {
-    if (s.ending == Ending::event) cases.push_back(static_cast<int>(own.size()));
-    own.push_back(clusters[s.person]);
-  }
+  for (const Subject& s : subjects) own.push_back(clusters[s.person]);
   const Sandwich sandwich(Communicator::self(), own);
-  const double widening = widening_for_clusters(sandwich.effective_clusters(cases));
+  std::vector<int> everyone(subjects.size());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  const double widening = widening_for_clusters(sandwich.effective_clusters(everyone));
+  if (std::isnan(widening)) return {};
   return [sandwich, widening](const std::vector<double>& influences) {
     const Matrix<double> column = Matrix<double>::Map(influences.data(), std::ssize(influences), 1);
     return widening * widening * sandwich.variance_of_sum(column)(0, 0);
@@ -59,7 +59,7 @@ std::vector<double> rate_with_interval(const std::vector<Subject>& subjects, dou
         over_clusters ? over_clusters(influences)
                       : std::inner_product(influences.begin(), influences.end(), influences.begin(), 0.0);
     const double factor = std::exp(z_95 * std::sqrt(variance));
-    if (!weights.empty() || !(factor * factor < ends[1] / ends[0])) ends = {rate / factor, rate * factor};
+    if (!weights.empty() || factor * factor > ends[1] / ends[0]) ends = {rate / factor, rate * factor};
   }
   return {plain_years, 1000 * rate, 1000 * ends[0], 1000 * ends[1]};
 }
@@ -91,7 +91,7 @@ class IncidenceRecords {
           rate_with_interval(groups[g], timeline.days_per_tick / days_per_year, weights_, over_clusters));
       if (!with_curves) continue;
       const std::vector<IncidencePoint> curve = incidence_curve(
-          groups[g], times, weights_.empty() ? std::vector(clusters_.size(), 1.0) : weights_, over_clusters);
+          groups[g], times, weights_.empty() && over_clusters ? std::vector(clusters_.size(), 1.0) : weights_, over_clusters);
       std::erase_if(groups[g], [](const Subject& s) { return s.ending != Ending::event; });
       for (std::size_t t = 0; t < times.size(); ++t) {
         const Probability& incidence = curve[t].incidence;

@@ -39,6 +39,18 @@ std::vector<TermTest> tests_of(const std::vector<OutcomeEstimate>& fits,
   return tests;
 }
 
+/// The mean factor by which weights and clusters raise the terms' variances; 1 if they do not.
+double design_effect_of(const std::vector<TermEstimate>& terms) {
+  double sum = 0, count = 0;
+  for (const TermEstimate& term : terms) {
+    const double factor = term.robust_variance / term.variance;
+    if (!std::isfinite(factor)) continue;
+    sum += factor;
+    ++count;
+  }
+  return sum > count ? sum / count : 1;
+}
+
 /// Under "tests", all [terms, outcomes]. A group's test is in the row of its first term.
 void store_tests(const OutcomeEstimates& estimates, const FitJob& job, Archive& stored) {
   const Index terms = job.encoder.terms();
@@ -47,9 +59,10 @@ void store_tests(const OutcomeEstimates& estimates, const FitJob& job, Archive& 
   for (const char* name :
        {"p", "standard_errors", "degrees", "exposed_events", "joint_chi_squared", "joint_degrees", "joint_p"})
     grids[name].setConstant(terms, job.outcomes.size(), not_a_number);
-  std::vector<double> cases(job.outcomes.size(), not_a_number);
+  std::vector<double> cases(job.outcomes.size(), not_a_number), design_effects(job.outcomes.size(), 1);
   for (const auto& [k, estimate] : estimates.of_outcome) {
     cases[k] = estimate.sampling.events;
+    design_effects[k] = design_effect_of(estimate.terms);
     for (Index s = 0; s < std::ssize(estimate.tests); ++s) {
       const TermTest& test = estimate.tests[s];
       const Index term = sets[s].front();
@@ -68,6 +81,7 @@ void store_tests(const OutcomeEstimates& estimates, const FitJob& job, Archive& 
   }
   for (const auto& [name, grid] : grids) stored.put_matrix("tests/" + name, grid);
   stored.put("tests/cases", cases);
+  stored.put("tests/design_effect", design_effects);
 }
 
 /// [outcomes, terms, terms], per original unit, and NaN for a term without a standard error.

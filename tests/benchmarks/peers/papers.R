@@ -3,6 +3,8 @@
 suppressMessages({library(survival); library(prodlim); library(rms); library(riskRegression)})
 script <- sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "read.R"))
+# Some of these functions open a graphics device even when they draw nothing, which would leave Rplots.pdf behind.
+pdf(NULL)
 arguments <- commandArgs(TRUE)
 horizon <- 10 * 365.25
 markers <- paste0("x", 1:6)
