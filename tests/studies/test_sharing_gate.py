@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from conftest import run_pansurv
 from report_support import words_of_report
-from studies import read, run_study
+from scipy import stats
+from studies import plain_study, read, run_study
 
 OUTCOMES = [f"d{k}" for k in range(6)]
 STUDY = """
@@ -267,3 +268,26 @@ def test_a_stacked_models_attributions_leave_out_the_rare_features_of_the_model_
         for read_table in (exact, shared)
     ]
     assert {"x", "lone"} <= features[0] and "x" in features[1] and not {"lone", "gappy"} & features[1]
+
+
+def test_two_exposures_do_not_give_back_a_hidden_count_by_subtraction(tmp_path):
+    """The width of an exact interval gives a rate's events. Those of the two sexes add up to everyone's."""
+    n = 2000
+    people = pd.DataFrame({"id": range(n), "end": 10.0, "died": 0, "x": np.arange(n) % 7})
+    people = people.assign(male=people.id % 2, miner=(people.id < 100) * 1)
+    text = plain_study("x") + "[describe]\nincidence = male miner\n"
+    candidates = np.arange(1, 200)
+    widths = stats.gamma.ppf(0.975, candidates + 1) / stats.gamma.ppf(0.025, candidates)
+    seen = []
+    for miners in 1, 3:
+        cases = people.id.isin([*range(miners), *range(200, 283 - miners)]) * 1
+        people.assign(event=cases, time=np.where(cases, 4.9, 10.0)).to_csv(
+            tmp_path / "people.csv", index=False
+        )
+        output, _ = run_study(tmp_path, text, command="run", exact=False)
+        rows = exact(output, "incidence_rates").query("outcome == 'y'")
+        assert [candidates[abs(widths - w).argmin()] for w in rows.upper / rows.lower] == list(rows.events)
+        others = shared(output, "incidence_rates").query("outcome == 'y' and by == 'miner'").iloc[0]
+        curve = shared(output, "cumulative_incidence").query("outcome == 'y' and by == 'miner'")
+        seen.append([others.rate * (19_000 - 5.1 * (83 - miners)) / 1000, curve.incidence.max() * 1900])
+    np.testing.assert_allclose(seen, 80, atol=0.1)

@@ -1,8 +1,10 @@
 #include "analyses/description/description_tables.hpp"
 
 #include <cmath>
+#include <map>
 
 #include "plan/study_gate.hpp"
+#include "stats/statistics.hpp"
 
 namespace pansurv {
 namespace {
@@ -135,6 +137,47 @@ void add_event_rates(const Archive& stored, Gate& gate) {
   }
 }
 
+/// An exposure, one of its groups, and an outcome.
+using GroupAndOutcome = std::array<std::string, 3>;
+
+GroupAndOutcome group_and_outcome_of(StoredRow r) {
+  return {r.text("by"), r.text("group"), r.text("outcome")};
+}
+
+/// A rate's interval gives back its events, so one exposure's groups add up to an outcome's exact total. What
+/// another exposure hides could then be had by subtraction. So of that one's other groups, the one with the
+/// fewest events must be blurred. This gives those groups' bases, with the hidden count as their remainder.
+std::map<GroupAndOutcome, Basis> groups_to_blur(const Archive& rates, const Sharing& rule) {
+  std::map<std::string, std::map<std::string, std::vector<StoredRow>>> by_outcome_and_exposure;
+  for (const StoredRow r : rows_of(rates))
+    by_outcome_and_exposure[r.text("outcome")][r.text("by")].push_back(r);
+  const auto events_in = [](const std::vector<StoredRow>& groups) {
+    Index sum = 0;
+    for (const StoredRow group : groups) sum += group.count("events");
+    return sum;
+  };
+  std::map<GroupAndOutcome, Basis> found;
+  for (const auto& [outcome, exposures] : by_outcome_and_exposure) {
+    if (exposures.size() < 2) continue;
+    Index total = 0;
+    for (const auto& [by, groups] : exposures) total = std::max(total, events_in(groups));
+    for (const auto& [by, groups] : exposures) {
+      // Those whose exposure is unknown are a hidden group too.
+      Index hidden = smallest_of({total - events_in(groups)});
+      const StoredRow* blurred = nullptr;
+      for (const StoredRow& group : groups) {
+        const Index events = group.count("events");
+        hidden = smallest_of({hidden, events, group.count("group_size")});
+        if (events >= rule.min_count && (blurred == nullptr || events < blurred->count("events")))
+          blurred = &group;
+      }
+      if (blurred != nullptr && rule.is_small(hidden))
+        found[group_and_outcome_of(*blurred)] = {.people = blurred->count("people"), .remainder = hidden};
+    }
+  }
+  return found;
+}
+
 void add_incidence(const Archive& rates, const Archive& curves, Gate& gate) {
   using enum ColumnType;
   ResultTable& of_rates = gate.table("incidence_rates", {{"by", text},
@@ -156,25 +199,41 @@ void add_incidence(const Archive& rates, const Archive& curves, Gate& gate) {
                                                                {"incidence", estimate},
                                                                {"lower", estimate},
                                                                {"upper", estimate}});
+  const std::map<GroupAndOutcome, Basis> blurred = groups_to_blur(rates, gate.rule());
+  const auto blurring_of = [&](StoredRow r) {
+    const auto found = blurred.find(group_and_outcome_of(r));
+    return found == blurred.end() ? no_people : found->second;
+  };
+  const auto estimate_of = [](StoredRow r, const char* name, double whole) {
+    return Quantity{r.number(name), (r.number("upper") - r.number("lower")) / (2 * z_95), whole};
+  };
   for (const StoredRow r : rows_of(rates)) {
+    const Quantity rate = estimate_of(r, "rate", r.number("person_years") / 1000);
     of_rates.add_row(
-        {.people = r.count("people"), .events = r.count("events"), .group = r.count("group_size")},
+        {.people = r.count("people"),
+         .events = r.count("events"),
+         .group = r.count("group_size"),
+         .remainder = blurring_of(r).remainder},
         {r.text("by"), r.text("group"), r.text("outcome"), r.count("people"), r.count("events"),
-         r.number("person_years"), r.number("rate"), r.number("lower"), r.number("upper"), ""});
+         r.number("person_years"), rate, rate.at(r.number("lower")), rate.at(r.number("upper")), ""});
   }
   for (TableEdition& edition : of_curves.editions()) {
     Index events_shown = 0;
     for (const StoredRow r : rows_of(curves)) {
       if (r.number("years") == 0) events_shown = 0;
+      const Basis whole = blurring_of(r);
       // A step's height times the number at risk is its events, so a step waits until it has enough.
       const Basis step{.people = r.count("at_risk"),
                        .group = r.count("group_size"),
                        .cell = r.count("events") - events_shown,
+                       .remainder = whole.remainder,
                        .listed = true};
+      const Quantity point = estimate_of(r, "incidence", static_cast<double>(whole.people));
+      if (std::isnan(edition.shown(step, point))) continue;
       edition.add_row(
           step, {r.text("by"), r.text("group"), r.text("outcome"), r.number("years"), r.count("at_risk"),
-                 r.count("events"), r.number("incidence"), r.number("lower"), r.number("upper")});
-      if (edition.shows(step)) events_shown = r.count("events");
+                 r.count("events"), point, point.at(r.number("lower")), point.at(r.number("upper"))});
+      events_shown = r.count("events");
     }
   }
 }
