@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include <functional>
 #include "stats/statistics.hpp"
 #include "survival/subjects.hpp"
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <vector>
+
 #include "core/arrays.hpp"
 #include "parallel/communicator.hpp"
 

@@ -29,6 +29,9 @@ double chi_squared_p(double statistic, double degrees);
 /// The same for a statistic whose variance was itself estimated, on `error_degrees` of freedom: the F test
 /// of statistic / degrees.
 double chi_squared_p(double statistic, double degrees, double error_degrees);
+/// With fewer clusters, a robust variance is too small and too uncertain for the normal distribution to
+/// serve.
+inline constexpr double ample_clusters = 50;
 /// The factor by which a 95% interval must be widened because its sandwich rests on so few clusters; NaN for
 /// under two.
 double widening_for_clusters(double clusters);

@@ -8,9 +8,6 @@
 namespace pansurv {
 namespace {
 
-/// With fewer clusters, a sandwich is too small and too uncertain for the normal distribution to serve.
-constexpr double ample_clusters = 50;
-
 /// The sandwich's degrees of freedom. A few heavy people can carry a weighted one, so that always gets them,
 /// as in a survey. Events that all lie in one cluster get a test, but one that can show next to nothing.
 double cluster_degrees(const Sampling& sampling) {

@@ -128,3 +128,15 @@ def test_copies_of_a_few_events_are_not_ample(tmp_path):
     assert list(table(run(tmp_path, copies, text), "risk_calibration").slope_from) == ["cross-fits"]
     alone = run(tmp_path, copies.assign(family=copies.id), text)
     assert list(table(alone, "risk_calibration").slope_from) == ["as fitted"]
+
+
+def test_intervals_of_c_hold_when_few_clusters_are_held_out(tmp_path):
+    """The people of a centre are in truth independent, but four centres cannot show that."""
+    cohort = draw([Disease("d", 400, 150, {"x1": 0.6})], n=2000, death=0)
+    centre = cohort.people.id % 5
+    cohort.people = cohort.people.assign(centre=centre, set=np.where(centre == 0, "train", "test"))
+    text = cohort.study(tmp_path, columns="x1", split="column = set\ncluster = centre")
+    text += "[model.m]\ntype = given\ncolumns = x1\n[evaluate]\nbootstrap = 255\nstatistics = c_index\n"
+    found = table(run_study(tmp_path, text, command="run")[0], "c_index")
+    covered = (found.lower < found.c_index.mean()) & (found.c_index.mean() < found.upper)
+    assert len(found) == 150 and share_at_least(covered, 0.95, level=0.01) and covered.mean() < 1

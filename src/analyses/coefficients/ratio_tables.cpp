@@ -233,7 +233,8 @@ void RatioTables::add_sample_sizes(const FittedModel& model, const FittedModel& 
   auto ratios = model.read<double>("likelihood_ratio");
   // Weights and clusters inflate a likelihood ratio by as much as they do the variances.
   if (reported.has("tests/design_effect"))
-    std::ranges::transform(ratios, reported.read<double>("tests/design_effect"), ratios.begin(), std::divides());
+    std::ranges::transform(ratios, reported.read<double>("tests/design_effect"), ratios.begin(),
+                           std::divides());
   const auto uses = model.has("uses") ? model.read<double>("uses") : std::vector<double>();
   for (Index k = 0; k < std::ssize(ratios); ++k) {
     Index terms = 0;

@@ -1,13 +1,15 @@
 #include "metrics/incidence.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "analyses/description/divisions.hpp"
 #include "analyses/description/findings.hpp"
 #include "analyses/description/records.hpp"
-#include "analyses/evaluation/curves.hpp"
 #include "analyses/evaluation/study_design.hpp"
+#include "analyses/evaluation/test_set.hpp"
 #include "fitting/selection.hpp"
+#include "metrics/incidence.hpp"
 #include "metrics/intervals.hpp"
 #include "solvers/sandwich.hpp"
 #include "survival/kaplan_meier.hpp"
@@ -91,7 +93,8 @@ class IncidenceRecords {
           rate_with_interval(groups[g], timeline.days_per_tick / days_per_year, weights_, over_clusters));
       if (!with_curves) continue;
       const std::vector<IncidencePoint> curve = incidence_curve(
-          groups[g], times, weights_.empty() && over_clusters ? std::vector(clusters_.size(), 1.0) : weights_, over_clusters);
+          groups[g], times, weights_.empty() && over_clusters ? std::vector(clusters_.size(), 1.0) : weights_,
+          over_clusters);
       std::erase_if(groups[g], [](const Subject& s) { return s.ending != Ending::event; });
       for (std::size_t t = 0; t < times.size(); ++t) {
         const Probability& incidence = curve[t].incidence;
@@ -130,17 +133,10 @@ Archive incidence_by_exposure(const Workspace& workspace, const DescriptionPlan&
   const std::vector<Division> divisions =
       divisions_named(workspace, plan.options.incidence, plan.section.where("incidence"));
   const std::vector<Index> outcomes = places_in({0, std::ssize(cohort.outcomes())});
-  double longest = 0;
-  world.agree([&] {
-    const FollowUp mine = cohort.follow_up(share_of(world, everyone), outcomes);
-    for (const double exit : mine.exit) longest = std::fmax(longest, exit);
-    for (const Record& record : mine.records) longest = std::fmax(longest, record.time);
-  });
-  longest = world.max_of(longest);
+  const std::vector<double> years = curve_years_of(workspace, everyone);
   std::optional<IncidenceRecords> records;
   world.agree([&] {
-    records.emplace(sampling_weights_of(workspace, everyone), clusters_of(workspace, everyone),
-                    curve_years(longest));
+    records.emplace(sampling_weights_of(workspace, everyone), clusters_of(workspace, everyone), years);
     const std::vector<Index> drawn = plan.outcomes_in(cohort);
     const std::span<const Index> mine = share_of(world, outcomes);
     for_blocks(std::ssize(mine), 128, [&](Range block) {

@@ -40,6 +40,7 @@ class GainJudge {
     }
     if (std::ranges::any_of(test_weights_, [](double weight) { return weight > 0; }))
       test_weights_ = exact_weights(std::move(test_weights_));
+    widening_ = widening_of_resamples(clusters_among(keys));
     bootstrap_.emplace(inputs.workspace().study.seed(), std::move(keys),
                        inputs.workspace().study.evaluate.bootstrap);
     for (const int fold : scoring_folds(split)) {
@@ -158,7 +159,8 @@ class GainJudge {
     double error = resampled_error(std::span(gains).subspan(1));
     if (inputs_.workspace().split.folds() > 0)
       error *= cross_validation_factor(std::abs(gains.front()) / error, static_cast<double>(own.size()));
-    const std::array<double, 2> interval = interval_of(IntervalKind::of_events, gains.front(), error, events);
+    const std::array<double, 2> interval =
+        interval_of(IntervalKind::of_events, gains.front(), widening_ * error, events);
     return {{"c_alone", alone.c_index()},
             {"c_base", base_.second.front()},
             {"c_with", c_with},
@@ -172,6 +174,7 @@ class GainJudge {
   std::vector<int> test_numbers_;     ///< each covered person's place among the test people, or -1
   std::vector<double> test_weights_;  ///< empty without sampling weights
   std::optional<Bootstrap> bootstrap_;
+  double widening_ = 1;
   std::vector<Fold> folds_;
   /// The last draws of the adjustments alone, with a digest of their scores: features without gaps share
   /// them.

@@ -1,5 +1,9 @@
 #include "analyses/evaluation/bootstrap.hpp"
 
+#include <algorithm>
+
+#include "stats/statistics.hpp"
+
 namespace pansurv {
 
 Bootstrap::Bootstrap(std::uint64_t seed, std::vector<std::uint64_t> keys, Index resamples)
@@ -29,6 +33,23 @@ std::vector<Draws> Bootstrap::run(const Communicator& group, Index statistics,
     for (Index d = 0; d <= resamples_; ++d) draws[s][d] = computed[d / lanes * statistics + s][d % lanes];
   }
   return draws;
+}
+
+double clusters_among(std::vector<std::uint64_t> keys) {
+  std::ranges::sort(keys);
+  Index squares = 0;
+  for (auto first = keys.begin(), end = first; first != keys.end(); first = end) {
+    end = std::find_if(first, keys.end(), [&](std::uint64_t key) { return key != *first; });
+    squares += (end - first) * (end - first);
+  }
+  const Index people = std::ssize(keys);
+  return squares == people ? infinity : static_cast<double>(people * people) / static_cast<double>(squares);
+}
+
+// Poisson weights already raise the variance by about G / (G - 1), so only Student's quantile is lacking.
+double widening_of_resamples(double clusters) {
+  if (clusters >= ample_clusters) return 1;
+  return clusters >= 2 ? student_quantile(0.975, clusters - 1) / z_95 : not_a_number;
 }
 
 }  // namespace pansurv

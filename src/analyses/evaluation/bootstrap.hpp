@@ -33,4 +33,10 @@ class Bootstrap {
   std::vector<std::vector<Copies>> kept_;  ///< by block; empty where the weights are drawn again each time
 };
 
+/// Kish's number of the clusters that people with these resampling keys make; infinite if nobody shares one.
+double clusters_among(std::vector<std::uint64_t> keys);
+/// What a resampled error must be multiplied by, if it comes from so few clusters that it is uncertain
+/// itself. NaN for under two.
+double widening_of_resamples(double clusters);
+
 }  // namespace pansurv

@@ -68,15 +68,6 @@ std::vector<Index> smallest_cells_at(const std::vector<double>& thresholds,
 
 }  // namespace
 
-std::vector<double> curve_years(double longest_days) {
-  const double longest = longest_days / days_per_year;
-  if (!(longest > 0)) return {0};
-  const double step = std::exp2(std::ceil(std::log2(longest / 40)));
-  std::vector<double> years;
-  for (int i = 0; i * step <= longest; ++i) years.push_back(i * step);
-  return years;
-}
-
 void record_calibration(const EvaluateOptions& options, const Followed& people, Index outcome,
                         const OutcomePredictions& predictions, Findings& findings) {
   std::vector<Index> sizes, events, smallest_cells;
@@ -166,8 +157,9 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
   findings.add("tertiles/events_so_far", events_so_far, shape);
   survival.record("tertiles/survival", shape, findings);
   incidence.record("tertiles/incidence", shape, findings);
+  const bool independent = people.weights().empty() && people.clusters() == infinity;
   const TestResult test =
-      count_events(subjects) >= min_events && people.weights().empty() ? log_rank_test(groups) : TestResult{};
+      independent && count_events(subjects) >= min_events ? log_rank_test(groups) : TestResult{};
   findings.add("tertiles/log_rank", test.statistic);
   findings.add("tertiles/log_rank_p", test.p);
 }

@@ -9,9 +9,6 @@ namespace pansurv {
 inline constexpr int calibration_groups = 10;
 inline constexpr std::array tertile_names = {"low", "middle", "high"};
 
-/// Round times in years, from 0 up to `longest_days`, at which curves are given.
-std::vector<double> curve_years(double longest_days);
-
 /// For each horizon and tenth of predicted risk: the mean prediction and the Aalen-Johansen risk.
 void record_calibration(const EvaluateOptions& options, const Followed& people, Index outcome,
                         const OutcomePredictions& predictions, Findings& findings);

@@ -47,8 +47,7 @@ void DifferenceSums::add(const Measures& differences, const Measures& own, const
       if (!std::isfinite(estimate.draws[0]) || events < min_events) continue;
       std::vector<double> row{1, static_cast<double>(estimate.events)};
       for (std::size_t d = 1; d < estimate.draws.size() && d <= most_summed_resamples; ++d) {
-        const double deviation =
-            (estimate.draws[d] - estimate.draws[0]) * (estimate.is_learnt ? differences.widening : 1);
+        const double deviation = (estimate.draws[d] - estimate.draws[0]) * differences.widening.of(estimate);
         row.push_back(std::isfinite(deviation) ? deviation : 0);
       }
       add_to_sum<double>(sums_[key_of_sum(name, horizon, "all", "all")], row);

@@ -77,6 +77,7 @@ Archive Evaluator::evaluate(const Communicator& group, const StoredPredictions& 
       Followed followed(follow_up, scale, test_->folds, these, subset.members, subset.skip_years,
                         options_->death == EvaluateOptions::Death::competes);
       followed.set_design(test_->weights, test_->censoring_groups);
+      if (has_clusters(workspace_->study)) followed.set_clusters(test_->resampling_keys);
       return followed;
     };
     const Followed people = followed_within(strata);

@@ -4,6 +4,7 @@
 #include "metrics/incidence.hpp"
 #include "metrics/rank_tests.hpp"
 #include "solvers/subject_cox.hpp"
+#include "stats/statistics.hpp"
 
 namespace pansurv {
 namespace {
@@ -92,6 +93,7 @@ void record_hazard_ratios(const Followed& people, Index outcome, const std::vect
                              [&](const Subject& s) { return clusters[s.person]; });
       sandwich.emplace(Communicator::self(), of_subjects);
     }
+    const double widening = people.clusters() < ample_clusters ? widening_for_clusters(people.clusters()) : 1;
     // The score's terms come last, so that they are the ones dropped if the adjustments explain them.
     const auto fit_last = [&](Index added, const std::function<double(const Subject&, Index)>& value) {
       Matrix<double> design(subjects.size(), adjustments.cols() + added);
@@ -101,8 +103,9 @@ void record_hazard_ratios(const Followed& people, Index outcome, const std::vect
       }
       const NewtonFit fit = cox.fit(std::move(design), sandwich ? &*sandwich : nullptr);
       for (Index t = adjustments.cols(); t < fit.coefficients.size(); ++t) {
-        const bool sound = fit.converged && fit.states[t] == TermState::estimated;
-        add(fit.coefficients[t], fit.standard_errors[t], sound ? Reason::none : Reason::not_estimable);
+        const bool sound = fit.converged && fit.states[t] == TermState::estimated && !std::isnan(widening);
+        add(fit.coefficients[t], widening * fit.standard_errors[t],
+            sound ? Reason::none : Reason::not_estimable);
       }
     };
     fit_last(2, [&](const Subject& s, Index t) {

@@ -160,7 +160,7 @@ class Measurer {
   const Followed& people_;
 };
 
-void record_measure(const std::string& name, Measure measure, double widening, int min_events,
+void record_measure(const std::string& name, Measure measure, Widening widening, int min_events,
                     Findings& findings) {
   std::vector<double> values, errors, intervals;
   std::vector<std::uint8_t> reasons;
@@ -169,7 +169,7 @@ void record_measure(const std::string& name, Measure measure, double widening, i
     std::ranges::replace_if(
         estimate.draws, [](double draw) { return !std::isfinite(draw); }, not_a_number);
     const std::span<const double> resampled = std::span(estimate.draws).subspan(1);
-    double error = resampled_error(resampled) * (estimate.is_learnt ? widening : 1);
+    double error = resampled_error(resampled) * widening.of(estimate);
     const Reason reason = std::isnan(estimate.draws[0])  ? estimate.if_undefined
                           : estimate.events < min_events ? Reason::few_events
                           : resampled.size() < 2         ? Reason::no_resamples
@@ -197,6 +197,7 @@ Measures measure_outcome(const Communicator& group, Bootstrap& bootstrap, const 
   constexpr Tick no_limit = std::numeric_limits<Tick>::max();
   Measurer measurer(group, bootstrap, people);
   Measures measures;
+  measures.widening.for_clusters = widening_of_resamples(people.clusters());
   const auto add = [&](const char* name, Estimate estimate) {
     measures.named[name].estimates.push_back(std::move(estimate));
   };
@@ -253,6 +254,7 @@ void record_counts(const Measures& measures, Findings& findings) {
 
 Measures differences_between(const Measures& own, const Measures& reference) {
   Measures differences;
+  differences.widening.for_clusters = own.widening.for_clusters;
   for (auto [name, measure] : own.named) {
     for (std::size_t e = 0; e < measure.estimates.size(); ++e) {
       Estimate& mine = measure.estimates[e];
@@ -273,7 +275,8 @@ void allow_for_folds(Measures& measures, double terms) {
   const bool is_difference = !measures.named.contains("c_index");
   const Draws& c = measures.named.at(is_difference ? "c_index_difference" : "c_index").estimates[0].draws;
   const double signal = is_difference ? std::abs(c[0]) : c[0] - 0.5;
-  measures.widening = cross_validation_factor(signal / resampled_error(std::span(c).subspan(1)), terms);
+  measures.widening.for_folds =
+      cross_validation_factor(signal / resampled_error(std::span(c).subspan(1)), terms);
 }
 
 }  // namespace pansurv

@@ -25,13 +25,20 @@ struct Measure {
   std::vector<Estimate> estimates;
 };
 
+/// What resampled errors are multiplied by.
+struct Widening {
+  double for_clusters = 1;  ///< see widening_of_resamples
+  double for_folds = 1;     ///< see cross_validation_factor
+
+  double of(const Estimate& estimate) const { return for_clusters * (estimate.is_learnt ? for_folds : 1); }
+};
+
 /// Everything about one outcome that has a bootstrap interval, and the counts behind it.
 struct Measures {
   std::map<std::string, Measure> named;
   Index people = 0;
   PairCounts pairs;
-  /// What the errors of the learnt measures are multiplied by: see cross_validation_factor.
-  double widening = 1;
+  Widening widening;
   /// By horizon: those at risk with a predicted risk, and the cases among them.
   std::vector<Index> horizon_people, horizon_cases;
 };
@@ -45,7 +52,8 @@ PairCounts count_pairs(const Followed& people, Index outcome, const std::vector<
 
 /// `own` less `reference`, draw by draw, under the names NAME_difference.
 Measures differences_between(const Measures& own, const Measures& reference);
-/// Sets the widening from C, or from its difference, for a model that learnt so many terms from the folds.
+/// Sets the widening for folds from C, or from its difference, for a model that learnt so many terms from the
+/// folds.
 void allow_for_folds(Measures& measures, double terms);
 
 /// Adds NAME, NAME_error, NAME_interval and NAME_reason for each measure.

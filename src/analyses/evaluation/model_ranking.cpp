@@ -69,6 +69,7 @@ class ModelContest {
   std::map<const StoredPredictions*, std::string> why_not_;
   std::vector<bool> members_;
   Index judged_outcomes_ = 0, events_ = 0;
+  double widening_ = 1;
 };
 
 void ModelContest::choose_models_and_outcomes() {
@@ -183,9 +184,11 @@ void ModelContest::measure() {
     folds.push_back(std::max(workspace_.split.fold_of(rows_[i]), 0));
     strata[i] = strata[i] * std::max(workspace_.split.folds(), 1) + folds[i];
   }
-  Bootstrap bootstrap(workspace_.study.seed(), std::move(keys), resamples);
   Followed people(std::move(follow_up), scale_, folds, strata, members_, 0, false);
   people.set_design(weights, {});
+  people.set_clusters(keys);
+  widening_ = widening_of_resamples(people.clusters());
+  Bootstrap bootstrap(workspace_.study.seed(), std::move(keys), resamples);
   for (Contender& contender : contenders_) contender.mean_c.assign(resamples + 1, 0);
   for (Index k = 0; k < std::ssize(outcomes_); ++k) {
     std::vector<OutcomePredictions> predictions;
@@ -232,8 +235,9 @@ Archive ModelContest::archive() const {
     Draws gap = best.mean_c;
     std::ranges::transform(gap, contender.mean_c, gap.begin(), std::minus());
     double error = &contender == &best ? not_a_number : resampled_error(std::span(gap).subspan(1));
-    error *= cross_validation_factor(
-        gap[0] / error, best.model->terms_learnt_from_folds() + contender.model->terms_learnt_from_folds());
+    error *=
+        widening_ * cross_validation_factor(gap[0] / error, best.model->terms_learnt_from_folds() +
+                                                                contender.model->terms_learnt_from_folds());
     const auto [lower, upper] = interval_of(IntervalKind::of_events, gap[0], error, events_);
     numbers.insert(numbers.end(),
                    {static_cast<double>(names.size()), contender.mean_c[0], gap[0], lower, upper});

@@ -9,7 +9,7 @@ namespace pansurv {
 void record_reclassification(const Communicator& group, Bootstrap& bootstrap, const EvaluateOptions& options,
                              std::span<const double> categories, const Followed& people, Index outcome,
                              const OutcomePredictions& own, const OutcomePredictions& reference,
-                             double widening, Findings& findings) {
+                             Widening widening, Findings& findings) {
   enum Move { up, down, direction, change, moves };
   constexpr Index statistics = std::ssize(reclassification_measures);
   using enum IntervalKind;

@@ -16,6 +16,6 @@ inline constexpr std::array reclassification_measures = {"cases_up",      "cases
 void record_reclassification(const Communicator& group, Bootstrap& bootstrap, const EvaluateOptions& options,
                              std::span<const double> categories, const Followed& people, Index outcome,
                              const OutcomePredictions& own, const OutcomePredictions& reference,
-                             double widening, Findings& findings);
+                             Widening widening, Findings& findings);
 
 }  // namespace pansurv

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyses/evaluation/bootstrap.hpp"
+
 namespace pansurv {
 namespace {
 
@@ -41,6 +43,14 @@ Followed::Followed(FollowUp follow_up, TimeScale scale, std::span<const int> fol
       on_scale_(Communicator::self(), follow_up_, scale) {
   if (scale != TimeScale::followup)
     since_baseline_.emplace(Communicator::self(), follow_up_, TimeScale::followup);
+}
+
+void Followed::set_clusters(std::span<const std::uint64_t> keys) {
+  std::vector<std::uint64_t> of_members;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if ((*members_)[i]) of_members.push_back(keys[i]);
+  }
+  clusters_ = clusters_among(std::move(of_members));
 }
 
 std::vector<Subject> Followed::members_of(const Timeline& timeline, Index outcome,

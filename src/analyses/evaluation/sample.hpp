@@ -31,6 +31,11 @@ class Followed {
     censoring_groups_ = censoring_groups;
   }
 
+  /// For a study with clusters: every person's resampling key.
+  void set_clusters(std::span<const std::uint64_t> keys);
+
+  /// As clusters_among counts the members'.
+  double clusters() const { return clusters_; }
   std::span<const double> weights() const { return weights_; }
   const FollowUp& follow_up() const { return follow_up_; }
   std::span<const int> folds() const { return folds_; }
@@ -60,6 +65,7 @@ class Followed {
   std::span<const double> weights_;
   std::span<const int> censoring_groups_;
   const std::vector<bool>* members_;
+  double clusters_ = infinity;
   bool skips_early_events_;
   bool death_competes_;
   Timeline on_scale_;

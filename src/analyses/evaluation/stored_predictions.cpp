@@ -17,7 +17,7 @@ StoredPredictions::StoredPredictions(const Workspace& workspace, std::string nam
       column_of_(workspace.cohort.outcomes().size(), -1) {
   const FittedModel model(workspace.model_path(name_));
   // A search can choose other strata in each fold.
-  for (int fold = workspace.split.folds() > 0 ? 0 : Split::no_fold; fold < workspace.split.folds(); ++fold) {
+  for (const int fold : scoring_folds(workspace.split)) {
     for (const std::string& column : model.spec(fold).model().strata()) {
       if (std::ranges::count(strata_, column) == 0) strata_.push_back(column);
     }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "analyses/evaluation/curves.hpp"
 #include "analyses/evaluation/study_design.hpp"
 #include "analyses/evaluation/tables.hpp"
 #include "fitting/selection.hpp"
@@ -84,14 +83,23 @@ TestSet::TestSet(const Workspace& workspace)
     adjusted_for.push_back(
         workspace.cohort.outline().column_named(name, study.file.single("evaluate").where("adjust")));
   }
-  double longest = 0;
+  curve_years = curve_years_of(workspace, rows);
+}
+
+std::vector<double> curve_years_of(const Workspace& workspace, const Rows& rows) {
+  double days = 0;
   workspace.world.agree([&] {
-    std::vector<Index> outcomes = places_in({0, std::ssize(workspace.cohort.outcomes())});
-    const FollowUp mine = workspace.cohort.follow_up(share_of(workspace.world, rows), outcomes);
-    for (const double exit : mine.exit) longest = std::fmax(longest, exit);
-    for (const Record& record : mine.records) longest = std::fmax(longest, record.time);
+    const FollowUp mine = workspace.cohort.follow_up(share_of(workspace.world, rows),
+                                                     places_in({0, std::ssize(workspace.cohort.outcomes())}));
+    for (const double exit : mine.exit) days = std::fmax(days, exit);
+    for (const Record& record : mine.records) days = std::fmax(days, record.time);
   });
-  curve_years = pansurv::curve_years(workspace.world.max_of(longest));
+  const double longest = workspace.world.max_of(days) / days_per_year;
+  if (!(longest > 0)) return {0};
+  const double step = std::exp2(std::ceil(std::log2(longest / 40)));
+  std::vector<double> years;
+  for (int i = 0; i * step <= longest; ++i) years.push_back(i * step);
+  return years;
 }
 
 }  // namespace pansurv

@@ -27,4 +27,7 @@ struct TestSet {
   std::vector<int> censoring_groups;  ///< from 0; or empty
 };
 
+/// Round times in years at which curves are given, from 0 up to these people's longest follow-up. Collective.
+std::vector<double> curve_years_of(const Workspace& workspace, const Rows& rows);
+
 }  // namespace pansurv

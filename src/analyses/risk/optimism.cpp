@@ -50,7 +50,8 @@ class TrainingPeople {
   std::vector<double> optimism_of(Predictor& refit, const Rows& resample) const {
     std::vector<int> copies;
     for (const Index row : sample_.rows)
-      copies.push_back(static_cast<int>(std::ranges::equal_range(resample, row).size()));
+      copies.push_back(static_cast<int>(std::ranges::upper_bound(resample, row) -
+                                        std::ranges::lower_bound(resample, row)));
     const Matrix<double> scores = scores_of(refit);
     const std::vector<std::vector<double>> c_index =
         harrell_c(problem_.comm, sample_.timeline, scores.data(), {case_weights(copies, weights_), weights_});
