@@ -1,59 +1,12 @@
 #include "cohort/dated_records.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cohort/cohort_writer.hpp"
+#include "cohort/record_summary.hpp"
 #include "core/timing.hpp"
 
 namespace pansurv {
-namespace {
-
-double mean_of_records(std::span<const DatedRecord> records, double DatedRecord::*member) {
-  double sum = 0;
-  for (const DatedRecord& record : records) sum += record.*member;
-  return sum / static_cast<double>(records.size());
-}
-
-double slope_of_records(std::span<const DatedRecord> records) {
-  if (records.size() < 2) return not_a_number;
-  const double mean_day = mean_of_records(records, &DatedRecord::day);
-  double products = 0;
-  double squares = 0;
-  for (const DatedRecord& record : records) {
-    products += (record.day - mean_day) * (record.value - records.front().value);
-    squares += (record.day - mean_day) * (record.day - mean_day);
-  }
-  return products / squares * days_per_year;
-}
-
-/// `records` are those of the column's variable that count on `day`; there is at least one.
-double summary_of_records(const DatedColumn& column, std::span<const DatedRecord> records, double day) {
-  const double years_since = (day - records.back().day) / days_per_year;
-  switch (column.summary) {
-    case Summary::last:
-      return records.back().value;
-    case Summary::mean:
-      return mean_of_records(records, &DatedRecord::value);
-    case Summary::min:
-      return std::ranges::min(records, {}, &DatedRecord::value).value;
-    case Summary::max:
-      return std::ranges::max(records, {}, &DatedRecord::value).value;
-    case Summary::slope:
-      return slope_of_records(records);
-    case Summary::count:
-      return static_cast<double>(records.size());
-    case Summary::since:
-      return years_since;
-    case Summary::recency:
-      return std::exp(-years_since / column.years);
-    case Summary::had:
-      break;
-  }
-  return 1;
-}
-
-}  // namespace
 
 DatedGroup::DatedGroup(std::vector<std::string> variables, std::vector<DatedColumn> columns, double look_back)
     : variables_(std::move(variables)), columns_(std::move(columns)), look_back_(look_back) {
@@ -65,20 +18,11 @@ DatedGroup::DatedGroup(std::vector<std::string> variables, std::vector<DatedColu
 template <class Visit>
 void DatedGroup::for_values(std::span<const DatedRecord> records, double day, Boundary boundary,
                             Visit&& visit) const {
-  const auto is_known = [&](const DatedRecord& record) {
-    return boundary == Boundary::before ? record.day < day : record.day <= day;
-  };
-  for (auto next = records.begin(); next != records.end();) {
-    const int variable = next->variable;
-    const auto skip_while = [&](const auto& holds) {
-      while (next != records.end() && next->variable == variable && holds(*next)) ++next;
-      return next;
-    };
-    const auto begin = skip_while([&](const DatedRecord& record) { return record.day < day - look_back_; });
-    const auto end = skip_while(is_known);
-    skip_while([](const DatedRecord&) { return true; });
-    for (int j = first_column_[variable]; j < first_column_[variable + 1] && begin != end; ++j)
-      visit(j, summary_of_records(columns_[j], {begin, end}, day));
+  while (!records.empty()) {
+    const int variable = records.front().variable;
+    const std::span<const DatedRecord> known = take_known_records(records, day, look_back_, boundary);
+    for (int j = first_column_[variable]; j < first_column_[variable + 1] && !known.empty(); ++j)
+      visit(j, summary_of_records(columns_[j], known, day));
   }
 }
 

@@ -23,13 +23,6 @@ std::vector<double> training_numbers_of_levels(const Column& given, const Column
 
 }  // namespace
 
-float MovingTerms::Term::of(double value) const {
-  if (!training_levels.empty()) value = training_levels.at(static_cast<std::size_t>(value));
-  if (std::isnan(value)) return std::numeric_limits<float>::quiet_NaN();
-  const double indicator = value == level ? 1 : 0;
-  return static_cast<float>(((std::isnan(level) ? value : indicator) - mean) * scale);
-}
-
 MovingTerms::MovingTerms(const Archive& state, const std::vector<Column>& features, const RecordFiles& files)
     : cohort_(files.cohort), baseline_(std::make_shared<Hdf5File>(Hdf5File::open(files.baseline))) {
   const DatedColumns columns(*cohort_, *baseline_);
@@ -41,8 +34,8 @@ MovingTerms::MovingTerms(const Archive& state, const std::vector<Column>& featur
   for (Index t = 0; t < std::ssize(feature_of); ++t) {
     const auto motion = static_cast<Motion>(motions.at(t));
     const double scale = deviations.at(t) > 0 ? 1 / deviations[t] : 0;
-    if (motion == Motion::age) ages_.push_back({std::ssize(undated_), scale / days_per_year});
-    if (motion == Motion::since_baseline) clock_ = {std::ssize(undated_), scale / days_per_year};
+    if (motion == Motion::age || motion == Motion::since_baseline)
+      ageing_.push_back({std::ssize(undated_), scale / days_per_year, motion == Motion::since_baseline});
     (motion == Motion::dated ? dated_ : undated_).push_back(t);
     if (motion != Motion::dated) continue;
 
@@ -57,27 +50,32 @@ MovingTerms::MovingTerms(const Archive& state, const std::vector<Column>& featur
     const Index g = std::ranges::find(known, found.group) - known.begin();
     if (g == std::ssize(known)) {
       known.push_back(found.group);
-      groups_.push_back({*found.group, std::vector<int>(found.group->variables().size(), -1), {}, {}});
+      groups_.push_back({*found.group, std::vector<int>(found.group->variables().size(), -1)});
     }
     int& variable = groups_[g].variable_of.at(found.summary.variable);
     if (variable < 0) {
       variable = static_cast<int>(variables_.size());
       variables_.push_back({found.group->variables()[found.summary.variable]});
+      terms_of_variables_.push_back({{}, found.group->look_back()});
     }
     const auto summary = static_cast<Summary>(summaries.at(t));
     if (reads_values(summary)) variables_[variable].is_event = false;
-    groups_[g].terms.push_back({static_cast<int>(summaries_.size()), levels.at(t), means.at(t), scale,
-                                summary == Summary::last ? training_numbers_of_levels(*found.column, feature)
-                                                         : std::vector<double>()});
+    const Index first_level = std::ssize(training_levels_);
+    if (summary == Summary::last)
+      std::ranges::copy(training_numbers_of_levels(*found.column, feature),
+                        std::back_inserter(training_levels_));
     summaries_.push_back({variable, summary, years.at(t)});
+    terms_.push_back({summaries_.back(),
+                      static_cast<int>(terms_.size()),
+                      levels.at(t),
+                      means.at(t),
+                      scale,
+                      {first_level, std::ssize(training_levels_)}});
   }
-  for (Group& group : groups_) {
-    std::ranges::stable_sort(group.terms, {},
-                             [&](const Term& term) { return summaries_[term.input].variable; });
-    std::vector<DatedColumn> wanted;
-    for (const Term& term : group.terms) wanted.push_back(summaries_[term.input]);
-    group.wanted.emplace(std::vector<std::string>(variables_.size()), std::move(wanted),
-                         group.stored.look_back());
+  std::ranges::stable_sort(terms_, {}, [](const DatedTerms::Term& term) { return term.column.variable; });
+  for (Index t = 0; t < std::ssize(terms_); ++t) {
+    Range& own = terms_of_variables_[terms_[t].column.variable].terms;
+    own = {own.size() > 0 ? own.begin : t, t + 1};
   }
 }
 
@@ -124,27 +122,15 @@ MovingTerms::People MovingTerms::read(const Encoder& encoder, std::span<const In
 
 void MovingTerms::dated_as_of(std::span<const DatedRecord> records, double day,
                               std::vector<SparseValue>& values) const {
-  static thread_local std::vector<DatedGroup::Value> found;
-  for (const Group& group : groups_) {
-    found.clear();
-    group.wanted.value().as_of(records, day, Boundary::on_or_before, found);
-    for (const DatedGroup::Value& raw : found) {
-      const Term& term = group.terms[raw.column];
-      if (const float value = term.of(raw.value); !std::isnan(value))
-        values.push_back({term.input, std::clamp(value, -limit_, limit_)});
-    }
-  }
-}
-
-float MovingTerms::clock_on(double day) const {
-  return static_cast<float>(std::max(0.0, day) * clock_.value().per_day);
+  const DatedTerms terms = dated_terms();
+  while (!records.empty())
+    terms.take_variable(records, day, [&](int input, float value) { values.push_back({input, value}); });
 }
 
 void MovingTerms::undated_as_of(const People& people, Index person, double day, float* values) const {
   std::copy_n(people.undated.data() + person * people.undated.cols(), people.undated.cols(), values);
-  for (const Ageing& age : ages_)
-    values[age.undated] += static_cast<float>((day - people.start[person]) * age.per_day);
-  if (clock_) values[clock_->undated] = clock_on(day);
+  for (const AgeingTerm& term : ageing_)
+    values[term.undated] = term.on(day, people.start[person], values[term.undated]);
 }
 
 void MovingTerms::overwrite(const People& people, Range block, Matrix<double>& terms) const {
@@ -153,7 +139,9 @@ void MovingTerms::overwrite(const People& people, Range block, Matrix<double>& t
   for (Index i = 0; i < block.size(); ++i) {
     for (std::size_t j = 0; j < kept.size(); ++j) kept[j] = terms(i, undated_[j]);
     const double start = people.start[block.begin + i];
-    if (clock_) kept[clock_->undated] = clock_on(start);
+    for (const AgeingTerm& term : ageing_) {
+      if (term.since_baseline) kept[term.undated] = term.on(start, start, 0);
+    }
     terms.row(i).setZero();
     for (std::size_t j = 0; j < kept.size(); ++j) terms(i, undated_[j]) = kept[j];
     values.clear();

@@ -7,6 +7,7 @@
 #include "cohort/dated_records.hpp"
 #include "features/dated_source.hpp"
 #include "features/encoder.hpp"
+#include "features/term_motion.hpp"
 #include "neural/sparse_layer.hpp"
 
 namespace pansurv {
@@ -57,6 +58,8 @@ class MovingTerms {
   const std::vector<Variable>& variables() const { return variables_; }
   /// What each of dated() makes of which variable.
   const std::vector<DatedColumn>& summaries() const { return summaries_; }
+  DatedTerms dated_terms() const { return {terms_, terms_of_variables_, training_levels_, limit_}; }
+  const std::vector<AgeingTerm>& ageing() const { return ageing_; }
 
   /// The place of each row's person in the baseline cohort.
   Rows persons_of(std::span<const Index> rows) const;
@@ -76,25 +79,10 @@ class MovingTerms {
   enum class Motion { none, age, since_baseline, dated };
   class Planner;
 
-  struct Term {
-    int input;
-    double level, mean, scale;
-    /// For a category, the training number of each of the cohort's levels.
-    std::vector<double> training_levels;
-    float of(double value) const;
-  };
   struct Group {
     DatedGroup stored;
     std::vector<int> variable_of;  ///< each stored variable's number here, or -1
-    std::optional<DatedGroup> wanted;
-    std::vector<Term> terms;  ///< one for each column of `wanted`
   };
-  struct Ageing {
-    Index undated;
-    double per_day;
-  };
-
-  float clock_on(double day) const;
 
   const Cohort* cohort_ = nullptr;
   std::shared_ptr<const Hdf5File> baseline_;
@@ -102,8 +90,10 @@ class MovingTerms {
   std::vector<Variable> variables_;
   std::vector<DatedColumn> summaries_;
   std::vector<Index> dated_, undated_;
-  std::vector<Ageing> ages_;
-  std::optional<Ageing> clock_;
+  std::vector<DatedTerms::Term> terms_;
+  std::vector<DatedTerms::Variable> terms_of_variables_;
+  std::vector<double> training_levels_;
+  std::vector<AgeingTerm> ageing_;
   /// No standardised value goes beyond this, so that one mistyped measurement cannot rule a hazard.
   float limit_ = 6;
 };

@@ -191,6 +191,11 @@ std::vector<Index> CoxModel::choose_terms(const FitJob& job, Archive& reasons) c
                         {screen_p_, enter_p_, most_selected_, select_ == Select::forward}, reasons);
 }
 
+void CoxModel::check(const FitJob& job) const {
+  LinearModel::check(job);
+  refuse_conflicting_keys(job.label);
+}
+
 Archive CoxModel::fit(const FitJob& job) const {
   refuse_conflicting_keys(job.label);
   const std::vector<double> weights = sampling_weights(job, rows_at_risk(job, job.training));

@@ -24,10 +24,7 @@ class CoxModel : public LinearModel {
             .whole_on_each_rank = select_ != Select::none};
   }
   std::vector<Index> choose_terms(const FitJob& job, Archive& reasons) const override;
-  void check(const FitJob& job) const override {
-    LinearModel::check(job);
-    refuse_conflicting_keys(job.label);
-  }
+  void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;
 
   /// The years at which follow-up is cut for further fits.

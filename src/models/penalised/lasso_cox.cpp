@@ -10,6 +10,11 @@ std::vector<Index> LassoCoxModel::choose_terms(const FitJob& job, Archive& /*rea
                         screen_.value());
 }
 
+void LassoCoxModel::check(const FitJob& job) const {
+  LinearModel::check(job);
+  options_.path.factors(job);
+}
+
 Archive LassoCoxModel::fit(const FitJob& job) const {
   FitNotes notes;
   return LassoPaths(job, *this, options_, LabelRule(std::nullopt), 0, cox_losses(job, *this), notes).archive;

@@ -33,10 +33,7 @@ class LassoCoxModel : public LinearModel {
     options_.path.patience = patience;
   }
   std::vector<Index> choose_terms(const FitJob& job, Archive& reasons) const override;
-  void check(const FitJob& job) const override {
-    LinearModel::check(job);
-    options_.path.factors(job);
-  }
+  void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;
 
  private:

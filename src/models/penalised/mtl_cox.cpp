@@ -70,6 +70,11 @@ void MtlCoxModel::declare(Keys& keys) {
   declare_time_varying(keys);
 }
 
+void MtlCoxModel::check(const FitJob& job) const {
+  LinearModel::check(job);
+  options_.factors(job);
+}
+
 Archive MtlCoxModel::fit(const FitJob& job) const {
   const Index terms = job.encoder.terms();
   const Index outcomes = job.outcomes.size();

@@ -14,10 +14,7 @@ class MtlCoxModel : public LinearModel {
   ModelTraits traits() const override {
     return {.refits = true, .hazard_ratios = true, .log_hazard_scores = true, .solved_by_petsc = true};
   }
-  void check(const FitJob& job) const override {
-    LinearModel::check(job);
-    options_.factors(job);
-  }
+  void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;
 
  private:

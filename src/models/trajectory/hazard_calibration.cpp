@@ -11,7 +11,7 @@ using Cells = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMaj
 /// The log hazards are biases + slope of the piece x slope of the outcome x the network's sums.
 class HazardCalibration {
  public:
-  HazardCalibration(const MomentLearner::Data& data, MomentLearner& learner, const WeightValues& weights,
+  HazardCalibration(const MomentData& data, MomentLearner& learner, const WeightValues& weights,
                     const Matrix<float>& biases)
       : data_(data),
         learner_(learner),
@@ -113,7 +113,7 @@ class HazardCalibration {
         first[k] += events * seen.sums[k];
         second[k] += events * seen.sums[k] * seen.sums[k];
       }
-      for (const PieceRows::Exception& exception : seen.exceptions) {
+      for (const OwnExposure& exception : seen.exceptions) {
         tally.events(seen.piece, exception.outcome) += exception.events;
         tally.events_by_sum(seen.piece, exception.outcome) += exception.events * seen.sums[exception.outcome];
       }
@@ -136,7 +136,7 @@ class HazardCalibration {
     return cells;
   }
 
-  const MomentLearner::Data& data_;
+  const MomentData& data_;
   MomentLearner& learner_;
   const WeightValues& weights_;
   Cells biases_;
@@ -146,7 +146,7 @@ class HazardCalibration {
 
 }  // namespace
 
-void calibrate_hazards(const MomentLearner::Data& data, MomentLearner& learner, const WeightValues& weights,
+void calibrate_hazards(const MomentData& data, MomentLearner& learner, const WeightValues& weights,
                        HazardNetwork& network) {
   HazardCalibration calibration(data, learner, weights, network.biases);
   for (int step = 0; step < 2; ++step) calibration.improve_slopes();

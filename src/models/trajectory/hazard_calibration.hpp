@@ -9,7 +9,7 @@ namespace pansurv {
 ///
 /// The validation people give a slope for each piece and for each outcome, which are pooled where events are
 /// few. Biases then make the expected events equal the observed ones. Collective.
-void calibrate_hazards(const MomentLearner::Data& data, MomentLearner& learner, const WeightValues& weights,
+void calibrate_hazards(const MomentData& data, MomentLearner& learner, const WeightValues& weights,
                        HazardNetwork& network);
 
 }  // namespace pansurv

@@ -25,6 +25,23 @@ std::vector<Index> first_rows_of_people(const Communicator& comm, const Rows& ro
   return places;
 }
 
+void add_rows_after(const DrawnMoment& moment, int number, const LifeTables& lives,
+                    const std::vector<PieceWindow>& pieces, PieceRows& rows) {
+  for (int piece = 0; piece < std::ssize(pieces); ++piece) {
+    const PieceWindow window = lives.window_of(moment, pieces[piece]);
+    if (window.weight == 0) continue;
+    rows.rows.push_back({number, piece, static_cast<float>(window.weight)});
+    for (int c = 0; c < rows.classes; ++c)
+      rows.exposures.push_back(window.exposure_to(lives.exit_of(moment.life, c)));
+    const float* const usual = &rows.exposures[rows.exposures.size() - rows.classes];
+    lives.for_records(moment.life, 0, 1, [&](const Record& record) {
+      const OwnExposure own = window.exposure_of(record);
+      if (own.events > 0 || own.exposure != usual[rows.class_of[own.outcome]]) rows.exceptions.push_back(own);
+    });
+    rows.first_exception.push_back(static_cast<int>(rows.exceptions.size()));
+  }
+}
+
 }  // namespace
 
 Lives::Lives(const FitJob& job, const Sample& sample, const MovingTerms& terms, Index fewest_slots)
@@ -44,7 +61,7 @@ Lives::Lives(const FitJob& job, const Sample& sample, const MovingTerms& terms, 
   job.comm.agree([&] { people_ = terms.read(job.encoder, rows); });
   longest_days_ = job.comm.max_of(longest_days_);
 
-  constexpr Index moments_wanted = 1 << 16, most_slots = 8;
+  constexpr Index moments_wanted = 1 << 16;
   const Index lives = job.comm.sum_of(std::ssize(lives_));
   const Index moments = std::clamp(moments_wanted, fewest_slots * lives, most_slots * lives);
   ticks = job.comm.sum_of(ticks);
@@ -55,10 +72,42 @@ Lives::Lives(const FitJob& job, const Sample& sample, const MovingTerms& terms, 
     life_of_slot_.insert(life_of_slot_.end(), lives_[i].slots, i);
   }
   slots_before_ = job.comm.sum_before(slots());
+  for (const MovingTerms::Variable& variable : terms.variables())
+    is_diagnosis_.push_back(variable.is_event ? 1 : 0);
 }
 
-std::uint32_t Lives::fixed_key(Index slot) const {
-  return static_cast<std::uint32_t>(Random(seed_, Purpose::resample, slots_before_ + slot).bits());
+std::vector<std::uint32_t> Lives::fixed_keys(Range slots) const {
+  std::vector<std::uint32_t> keys;
+  for (Index slot = slots.begin; slot < slots.end; ++slot)
+    keys.push_back(static_cast<std::uint32_t>(Random(seed_, Purpose::resample, slots_before_ + slot).bits()));
+  return keys;
+}
+
+std::vector<int> Lives::classes_of_outcomes() const {
+  std::vector<int> classes = follow_up_->exit_class;
+  classes.push_back(follow_up_->classes);
+  return classes;
+}
+
+LifeTables Lives::tables() const {
+  return {.lives = lives_,
+          .life_of_slot = life_of_slot_,
+          .slot_days = slot_days_,
+          .start = people_.start,
+          .first_dated = people_.records.first,
+          .dated = people_.records.records,
+          .undated = std::span(people_.undated.data(), people_.undated.size()),
+          .undated_terms = people_.undated.cols(),
+          .dated_terms = terms_->dated_terms(),
+          .ageing = terms_->ageing(),
+          .is_diagnosis = is_diagnosis_,
+          .classes = follow_up_->classes,
+          .death_outcome = static_cast<int>(follow_up_->outcomes()),
+          .entry = follow_up_->entry,
+          .exit = follow_up_->exit,
+          .death = follow_up_->death,
+          .first_record = follow_up_->first_record,
+          .records = follow_up_->records};
 }
 
 void Lives::draw(const Draw& draw, const Pieces& pieces, MomentBatch& batch) const {
@@ -66,8 +115,7 @@ void Lives::draw(const Draw& draw, const Pieces& pieces, MomentBatch& batch) con
   batch.dated.clear();
   batch.undated.resize(std::ssize(draw.slots), people_.undated.cols());
   PieceRows& rows = batch.followed;
-  rows.class_of = follow_up_->exit_class;
-  rows.class_of.push_back(follow_up_->classes);
+  rows.class_of = classes_of_outcomes();
   rows.classes = follow_up_->classes + 1;
   rows.rows.clear();
   rows.exposures.clear();
@@ -81,64 +129,20 @@ void Lives::draw(const Draw& draw, const Pieces& pieces, MomentBatch& batch) con
     prefetch(dated.data(), static_cast<Index>(dated.size_bytes()));
     prefetch(outcomes.data(), static_cast<Index>(outcomes.size_bytes()));
   }
-  for (std::size_t m = 0; m < draw.slots.size(); ++m) {
-    const Index number = life_of_slot_[draw.slots[m]];
-    const Followed& life = lives_[number];
-    Random random(draw.keys[m], Purpose::resample, 0);
-    const double length = life.days / life.slots;
-    const double day = (draw.slots[m] - life.first_slot + random.uniform()) * length;
-    add_inputs(number, people_.start[number] + day, draw.hidden_share, random.bits(), batch);
-    add_rows(life, day, draw.weight * length / slot_days_, pieces, batch);
-  }
-}
-
-void Lives::add_inputs(Index life, double day, double hidden_share, std::uint64_t key,
-                       MomentBatch& batch) const {
-  terms_->undated_as_of(people_, life, day, batch.undated.data() + batch.dated.rows() * batch.undated.cols());
-  std::vector<SparseValue>& values = batch.dated.values;
-  terms_->dated_as_of(people_.records.of(life), day, values);
-  auto kept = values.begin() + batch.dated.first.back();
-  for (SparseValue entry : std::span(kept, values.end())) {
-    const int variable = terms_->summaries()[entry.input].variable;
-    if (hidden_share > 0 && terms_->variables()[variable].is_event) {
-      // All terms of one diagnosis go together, and those that stay keep its expected value.
-      if (static_cast<double>(checksum(&variable, sizeof variable, key)) * 0x1p-64 < hidden_share) continue;
-      entry.value /= static_cast<float>(1 - hidden_share);
+  const LifeTables lives = tables();
+  const std::vector<PieceWindow> windows = pieces.windows();
+  const Dropout hiding(draw.hidden_share);
+  for (int m = 0; m < std::ssize(draw.slots); ++m) {
+    const DrawnMoment moment = lives.draw(draw.slots[m], draw.keys[m], draw.weight);
+    terms_->undated_as_of(people_, moment.life, people_.start[moment.life] + moment.day,
+                          batch.undated.data() + m * batch.undated.cols());
+    for (std::span<const DatedRecord> left = lives.dated_of(moment.life); !left.empty();) {
+      lives.take_variable(moment, hiding, left, [&](int input, float value) {
+        batch.dated.values.push_back({input, value});
+      });
     }
-    *kept++ = entry;
-  }
-  values.erase(kept, values.end());
-  batch.dated.end_row();
-}
-
-void Lives::add_rows(const Followed& life, double day, double weight, const Pieces& pieces,
-                     MomentBatch& batch) const {
-  const FollowUp& follow_up = *follow_up_;
-  PieceRows& rows = batch.followed;
-  for (int piece = 0; piece < pieces.count(); ++piece) {
-    const double from = std::max(day + pieces.start(piece) * days_per_year, follow_up.entry[life.place]);
-    const double until = day + pieces.ends[piece] * days_per_year;
-    if (from >= std::min(until, life.days)) continue;
-    const double of_row = weight * pieces.weight(piece);
-    // A NaN exit, of someone who is never at risk, gives no time.
-    const auto exposure_to = [&](double exit) {
-      return exit > from ? static_cast<float>(of_row * (std::min(exit, until) - from) / days_per_year) : 0;
-    };
-    rows.rows.push_back({static_cast<int>(batch.dated.rows()) - 1, piece, static_cast<float>(of_row)});
-    for (int c = 0; c < follow_up.classes; ++c)
-      rows.exposures.push_back(exposure_to(follow_up.exit[life.place * follow_up.classes + c]));
-    rows.exposures.push_back(exposure_to(life.days));
-    const float* const usual = &rows.exposures[rows.exposures.size() - rows.classes];
-    const auto add_exception = [&](const Record& record) {
-      const float exposure = record.status < Status::prevalent ? exposure_to(record.time) : 0;
-      const bool happens = record.status == Status::event && record.time > from && record.time <= until;
-      if (happens || exposure != usual[rows.class_of[record.outcome]])
-        rows.exceptions.push_back({record.outcome, exposure, happens ? static_cast<float>(of_row) : 0});
-    };
-    std::ranges::for_each(follow_up.records_of(life.place), add_exception);
-    if (const double death = follow_up.death[life.place]; death <= life.days)
-      add_exception({static_cast<int>(follow_up.outcomes()), Status::event, death});
-    rows.first_exception.push_back(static_cast<int>(rows.exceptions.size()));
+    batch.dated.end_row();
+    add_rows_after(moment, m, lives, windows, rows);
   }
 }
 
@@ -148,7 +152,7 @@ Lives::Events Lives::events(const Pieces& pieces) const {
   const FollowUp& follow_up = *follow_up_;
   const Index death = outcomes() - 1;
   Eigen::ArrayXd of_class = Eigen::ArrayXd::Zero(follow_up.classes);
-  for (const Followed& life : lives_) {
+  for (const FollowedLife& life : lives_) {
     const double entry = follow_up.entry[life.place];
     const auto years_to = [&](double exit) { return exit > entry ? (exit - entry) / days_per_year : 0; };
     const auto add_event = [&](Index outcome, double day) {
@@ -190,7 +194,7 @@ std::vector<Index> Lives::people_with_variables() const {
 std::vector<std::uint8_t> Lives::sexes() const {
   const FollowUp& follow_up = *follow_up_;
   std::vector<int> of_class(2 * Index{follow_up.classes}), of_outcome(2 * follow_up.outcomes());
-  for (const Followed& life : lives_) {
+  for (const FollowedLife& life : lives_) {
     if (std::isnan(follow_up.male[life.place])) continue;
     const Index sex = follow_up.male[life.place] == 1 ? 1 : 0;
     for (Index c = 0; c < follow_up.classes; ++c) {

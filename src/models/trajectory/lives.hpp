@@ -2,6 +2,7 @@
 
 #include "features/moving_terms.hpp"
 #include "models/model.hpp"
+#include "models/trajectory/life_tables.hpp"
 #include "models/trajectory/piece_rows.hpp"
 #include "models/trajectory/pieces.hpp"
 
@@ -15,6 +16,9 @@ namespace pansurv {
 /// An epoch draws a moment from each slot, and weighs it by the slot's length.
 class Lives {
  public:
+  /// For each life, on average.
+  static constexpr Index most_slots = 8;
+
   /// A life has at least `fewest_slots` on average, and more in a small sample. `sample` and `terms` must
   /// outlive this. Collective.
   Lives(const FitJob& job, const Sample& sample, const MovingTerms& terms, Index fewest_slots);
@@ -26,7 +30,10 @@ class Lives {
   double longest_years() const { return longest_days_ / days_per_year; }
   double slot_years() const { return slot_days_ / days_per_year; }
   /// The same for a slot on any number of ranks.
-  std::uint32_t fixed_key(Index slot) const;
+  std::vector<std::uint32_t> fixed_keys(Range slots) const;
+  /// [outcomes] as in LifeTables::exit_of().
+  std::vector<int> classes_of_outcomes() const;
+  LifeTables tables() const;
 
   struct Draw {
     std::span<const int> slots;
@@ -52,22 +59,13 @@ class Lives {
   std::vector<int> diagnoses_of_outcomes() const;
 
  private:
-  struct Followed {
-    Index place;  ///< in the sample
-    double days;
-    int first_slot, slots;
-  };
-
-  void add_inputs(Index life, double day, double hidden_share, std::uint64_t key, MomentBatch& batch) const;
-  void add_rows(const Followed& life, double day, double weight, const Pieces& pieces,
-                MomentBatch& batch) const;
-
   const Communicator* comm_;
   const FollowUp* follow_up_;
   const MovingTerms* terms_;
-  std::vector<Followed> lives_;
+  std::vector<FollowedLife> lives_;
   MovingTerms::People people_;  ///< one for each life
   std::vector<int> life_of_slot_;
+  std::vector<std::uint8_t> is_diagnosis_;
   Index slots_before_ = 0;
   double slot_days_ = 1, longest_days_ = 0;
   std::uint64_t seed_;

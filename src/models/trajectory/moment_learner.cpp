@@ -1,12 +1,14 @@
 #include "models/trajectory/moment_learner.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/timing.hpp"
 
 namespace pansurv {
 
-MomentLearner::MomentLearner(Data data, const PieceArchitecture& architecture, Element element, Index moments)
+MomentLearner::MomentLearner(MomentData data, const PieceArchitecture& architecture, Element element,
+                             Index moments)
     : data_(data), network_(layout_, architecture, element, moments) {}
 
 WeightValues MomentLearner::initial_weights(std::uint64_t seed) const {
@@ -30,13 +32,9 @@ void MomentLearner::for_fixed_moments(const Lives& lives, const WeightValues& va
   WorkingWeights weights(values, network_.element());
   std::vector<float> exposures(lives.outcomes());
   for_blocks(lives.slots(), network_.capacity(), [&](Range block) {
-    std::vector<int> slots;
-    std::vector<std::uint32_t> keys;
-    for (Index slot = block.begin; slot < block.end; ++slot) {
-      slots.push_back(static_cast<int>(slot));
-      keys.push_back(lives.fixed_key(slot));
-    }
-    lives.draw({slots, keys}, data_.pieces, moments_);
+    std::vector<int> slots(block.size());
+    std::iota(slots.begin(), slots.end(), static_cast<int>(block.begin));
+    lives.draw({slots, lives.fixed_keys(block)}, data_.pieces, moments_);
     const PieceRows& rows = moments_.followed;
     network_.predict(weights, moments_, [&](Index row, const float* sums) {
       rows.spread(row, {0, lives.outcomes()}, exposures.data());
@@ -55,9 +53,13 @@ double MomentLearner::validation_loss(const WeightValues& values) {
     for (Index k = 0; k < outcomes; ++k)
       expected += expected_events(seen.sums[k] + biases[k], seen.exposures[k]);
     loss += expected;
-    for (const PieceRows::Exception& exception : seen.exceptions)
+    for (const OwnExposure& exception : seen.exceptions)
       loss -= exception.events * (seen.sums[exception.outcome] + biases[exception.outcome]);
   });
+  return mean_validation_loss(loss);
+}
+
+double MomentLearner::mean_validation_loss(double loss) const {
   const Index moments = data_.comm.sum_of(data_.validation.slots());
   return data_.comm.sum_of(loss) / static_cast<double>(std::max<Index>(1, moments));
 }

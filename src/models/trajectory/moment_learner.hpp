@@ -6,19 +6,19 @@
 
 namespace pansurv {
 
+struct MomentData {
+  const Communicator& comm;
+  const Lives& training;
+  const Lives& validation;
+  const Pieces& pieces;
+  double hidden_share;  ///< of the diagnoses, in training
+};
+
 /// Trains a PieceNetwork on moments of follow-up. To the training loop, each of the Lives' slots is a person.
 class MomentLearner : public Learner {
  public:
-  struct Data {
-    const Communicator& comm;
-    const Lives& training;
-    const Lives& validation;
-    const Pieces& pieces;
-    double hidden_share;  ///< of the diagnoses, in training
-  };
-
   /// No batch has more than `moments` on this rank.
-  MomentLearner(Data data, const PieceArchitecture& architecture, Element element, Index moments);
+  MomentLearner(MomentData data, const PieceArchitecture& architecture, Element element, Index moments);
 
   const WeightLayout& layout() const override { return layout_; }
   WeightValues initial_weights(std::uint64_t seed) const override;
@@ -31,14 +31,17 @@ class MomentLearner : public Learner {
   struct Seen {
     int piece;
     const float *sums, *exposures;
-    std::span<const PieceRows::Exception> exceptions;
+    std::span<const OwnExposure> exceptions;
   };
   /// Goes through a moment of each of this rank's slots, the same in every call.
   void for_fixed_moments(const Lives& lives, const WeightValues& values,
                          const std::function<void(const Seen&)>& visit);
 
  private:
-  Data data_;
+  /// From the sum over this rank's moments. Collective.
+  double mean_validation_loss(double loss) const;
+
+  MomentData data_;
   WeightLayout layout_;
   PieceNetwork network_;
   MomentBatch moments_;

@@ -41,6 +41,12 @@ PieceNetwork::PieceNetwork(WeightLayout& layout, PieceArchitecture architecture,
       by_loadings_(outputs_.block().rows * outputs_.width()),
       row_(Vector<float>::Zero(outputs_.width())) {}
 
+PieceNetwork::Places PieceNetwork::places() const {
+  Places places{record_.place(), trunk_.places(), {outputs_.block(), outputs_.first_bias()}};
+  places.layers.push_back({steps_.block(), steps_.first_bias()});
+  return places;
+}
+
 void PieceNetwork::initialise(std::uint64_t seed, std::span<const float> log_rates,
                               WeightValues& values) const {
   trunk_.initialise(seed, values);
@@ -98,7 +104,7 @@ void PieceNetwork::differentiate_loss(const WorkingWeights& weights, const Piece
         slopes[k] = tamed_events(expected_events(sums[k] + biases[k], slopes[k]), weight);
         of_biases[k] += slopes[k];
       }
-      for (const PieceRows::Exception& exception : rows.exceptions_of(block.begin + r)) {
+      for (const OwnExposure& exception : rows.exceptions_of(block.begin + r)) {
         if (exception.outcome < outcomes.begin || exception.outcome >= outcomes.end) continue;
         slopes[exception.outcome] -= exception.events;
         of_biases[exception.outcome] -= exception.events;

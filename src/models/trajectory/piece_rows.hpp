@@ -2,37 +2,17 @@
 
 #include <span>
 
-#include "neural/quick_exp.hpp"
+#include "models/trajectory/piece_formulas.hpp"
 #include "neural/sparse_layer.hpp"
 
 namespace pansurv {
 
-/// The piecewise-exponential likelihood of one outcome in one piece is Poisson's. Its loss is this less the
-/// events times the log hazard, and the derivative of that loss is this less the events.
-inline float expected_events(float log_hazard, float exposure) {
-  // No hazard is this high, and an overflow would turn an exposure of 0 into NaN.
-  constexpr float lowest = -60, highest = 12;
-  return exposure * quick_exp(within(log_hazard, lowest, highest));
-}
-
-/// No true hazard lets anyone expect more than a few events before the first. In training, a higher number is
-/// cut to this, so that one wild score cannot throw the weights far off.
-inline float tamed_events(float expected, float weight) {
-  constexpr float most_events = 12;
-  return expected < most_events * weight ? expected : most_events * weight;
-}
-
 /// What followed some moments. It has a row for each moment and each piece of time ahead in which the person
-/// was still followed. Exposures are in years and, like events, include the row's weight.
+/// was still followed. Exposures and events are those of a PieceWindow.
 struct PieceRows {
   struct Row {
     int moment, piece;
     float weight;
-  };
-  /// An outcome for which the person had an event, or another exposure than that of its class.
-  struct Exception {
-    int outcome;
-    float exposure, events;
   };
 
   std::vector<int> class_of;  ///< [outcomes]
@@ -40,10 +20,11 @@ struct PieceRows {
   std::vector<Row> rows;
   std::vector<float> exposures;  ///< [rows, classes]
   std::vector<int> first_exception{0};
-  std::vector<Exception> exceptions;
+  /// The outcomes for which the person had an event, or another exposure than that of their class.
+  std::vector<OwnExposure> exceptions;
 
   Index size() const { return std::ssize(rows); }
-  std::span<const Exception> exceptions_of(Index row) const {
+  std::span<const OwnExposure> exceptions_of(Index row) const {
     return {exceptions.data() + first_exception[row], exceptions.data() + first_exception[row + 1]};
   }
   /// Writes a row's exposure for some outcomes to their places in `of_outcomes`.
@@ -63,7 +44,7 @@ struct PieceRows {
     } else {
       for (Index k = outcomes.begin; k < outcomes.end; ++k) of_outcomes[k] = of_class[own_class[k]];
     }
-    for (const Exception& exception : exceptions_of(row)) {
+    for (const OwnExposure& exception : exceptions_of(row)) {
       if (exception.outcome >= outcomes.begin && exception.outcome < outcomes.end)
         of_outcomes[exception.outcome] = exception.exposure;
     }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/numbers.hpp"
+#include "models/trajectory/piece_formulas.hpp"
 
 namespace pansurv {
 
@@ -36,6 +36,13 @@ struct Pieces {
   /// Of a piece in the likelihood. An event falls into a long piece from more moments than into a short one,
   /// and the far future would otherwise outweigh the near.
   double weight(Index piece) const { return std::pow(length(0) / length(piece), 1.5); }
+  /// Counted from the moment.
+  std::vector<PieceWindow> windows() const {
+    std::vector<PieceWindow> all;
+    for (Index p = 0; p < count(); ++p)
+      all.push_back({start(p) * days_per_year, ends[p] * days_per_year, weight(p)});
+    return all;
+  }
 };
 
 }  // namespace pansurv

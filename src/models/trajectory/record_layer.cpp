@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace pansurv {
-namespace {
-
-/// A shared embedding is added once for each of a person's diagnoses, so it must learn more slowly.
-constexpr float weight_of_shared = 0.25F;
-/// Loadings stay smaller than the other inputs of the next layer.
-constexpr float weight_of_loadings = 1.5F;
-
-}  // namespace
 
 RecordLayer::RecordLayer(WeightLayout& layout, std::vector<DatedTermRole> roles, Index embedding,
                          Index factors, Index outcomes)
@@ -18,6 +10,7 @@ RecordLayer::RecordLayer(WeightLayout& layout, std::vector<DatedTermRole> roles,
       kinds_(kinds_among(roles_)),
       factors_(factors),
       embeddings_(layout, std::ssize(roles_) + kinds_, embedding, BlockRole::inner),
+      first_bias_(layout.add_biases(embeddings_.block().columns)),
       by_factor_(factors, outcomes) {}
 
 Index RecordLayer::kinds_among(const std::vector<DatedTermRole>& roles) {
@@ -30,7 +23,7 @@ void RecordLayer::forward(const WorkingWeights& weights, const WeightLayout::Blo
     const Index first = loadings.offset + f * loadings.columns;
     weights.matrices.load(0, {first, first + by_factor_.cols()}, &by_factor_(f, 0));
   }
-  by_outcome_ = weight_of_loadings * by_factor_.transpose();
+  by_outcome_ = DatedTermRole::weight_of_loadings * by_factor_.transpose();
   std::vector<float> of_kind(kinds_);
   inputs_.clear();
   for (Index i = 0; i < dated.rows(); ++i) {
@@ -43,8 +36,8 @@ void RecordLayer::forward(const WorkingWeights& weights, const WeightLayout::Blo
         sums.row(i).segment(first_of(role), factors_) += entry.value * by_outcome_.row(role.outcome);
     }
     for (int kind = 0; kind < kinds_; ++kind)
-      inputs_.values.push_back(
-          {static_cast<int>(roles_.size()) + kind, weight_of_shared * std::exchange(of_kind[kind], 0)});
+      inputs_.values.push_back({static_cast<int>(roles_.size()) + kind,
+                                DatedTermRole::weight_of_shared * std::exchange(of_kind[kind], 0)});
     inputs_.end_row();
   }
   embeddings_.forward(weights, inputs_, sums);
@@ -61,7 +54,7 @@ void RecordLayer::backward(const WeightLayout::Block& loadings, const SparseInpu
     }
   }
   Matrix<float>::Map(gradient.matrices.data() + loadings.offset, factors_, loadings.columns)
-      .leftCols(by_outcome_.rows()) += weight_of_loadings * by_outcome_.transpose();
+      .leftCols(by_outcome_.rows()) += DatedTermRole::weight_of_loadings * by_outcome_.transpose();
 }
 
 Matrix<float> RecordLayer::plain(const WeightValues& values, const WeightLayout::Block& loadings) const {
@@ -75,9 +68,9 @@ Matrix<float> RecordLayer::plain(const WeightValues& values, const WeightLayout:
     const DatedTermRole& role = roles_[j];
     whole.row(j).head(embedding()) = role.own_weight * embeddings.row(j);
     if (role.kind >= 0)
-      whole.row(j).head(embedding()) += weight_of_shared * embeddings.row(terms + role.kind);
+      whole.row(j).head(embedding()) += DatedTermRole::weight_of_shared * embeddings.row(terms + role.kind);
     for (Index f = 0; f < factors_ && role.outcome >= 0; ++f)
-      whole(j, first_of(role) + f) = weight_of_loadings * matrix_of(loadings)(f, role.outcome);
+      whole(j, first_of(role) + f) = DatedTermRole::weight_of_loadings * matrix_of(loadings)(f, role.outcome);
   }
   return whole;
 }

@@ -1,16 +1,10 @@
 #pragma once
 
+#include "models/trajectory/piece_formulas.hpp"
+#include "neural/hidden_layer.hpp"
 #include "neural/sparse_layer.hpp"
 
 namespace pansurv {
-
-/// What the first layer knows of a dated term.
-struct DatedTermRole {
-  /// Terms of diagnoses are of one kind, from 0, if they fade alike. Any other term has -1.
-  int kind = -1;
-  int outcome = -1;      ///< that its diagnosis is, if any
-  float own_weight = 1;  ///< of its own embedding, which learns more slowly if this is small
-};
 
 /// Turns a record into a vector. Its first part is the sum of each dated term's own embedding, and of one
 /// that all terms of its kind share, so that a diagnosis too rare to be learnt still counts as a diagnosis.
@@ -24,6 +18,7 @@ class RecordLayer {
 
   static Index kinds_among(const std::vector<DatedTermRole>& roles);
   Index width() const { return embedding() + kinds_ * factors_; }
+  LayerPlace place() const { return {embeddings_.block(), first_bias_}; }
 
   /// Writes the first columns of `sums`. `loadings` is the network's block of [factors, outcomes].
   void forward(const WorkingWeights& weights, const WeightLayout::Block& loadings, const SparseInputs& dated,
@@ -41,6 +36,7 @@ class RecordLayer {
   std::vector<DatedTermRole> roles_;
   Index kinds_, factors_;
   SparseLayer embeddings_;
+  Index first_bias_;          ///< They stay zero. A GPU counts on a bias for each column of the layout.
   SparseInputs inputs_;       ///< of the embeddings, own and shared
   Matrix<float> by_factor_;   ///< the loadings as they are stored
   Matrix<float> by_outcome_;  ///< their transpose, or its gradient

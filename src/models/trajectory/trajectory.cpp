@@ -128,8 +128,8 @@ Archive TrajectoryModel::fit(const FitJob& job) const {
       architecture_for(job, network.pieces.count(),
                        roles_of_terms(terms, network.diagnosis_of, training.people_with_variables()));
   const auto people = static_cast<double>(job.comm.sum_of(training.size()));
-  const MomentLearner::Data data{job.comm, training, validation, network.pieces,
-                                 diagnosis_dropout_.value_or(std::min(0.5, 25 / std::sqrt(people)))};
+  const MomentData data{job.comm, training, validation, network.pieces,
+                        diagnosis_dropout_.value_or(std::min(0.5, 25 / std::sqrt(people)))};
   const LearnerMaker make = [&](Index /*number*/, Index rows) {
     return std::make_unique<MomentLearner>(data, architecture, plan.element, rows);
   };

@@ -48,7 +48,7 @@ double loss_by_stored_form(const PieceNetwork& network, const WeightValues& valu
   double loss = 0;
   for (Index r = 0; r < batch.followed.size(); ++r) {
     const auto [moment, piece, weight] = batch.followed.rows[r];
-    const PieceRows::Exception exception = batch.followed.exceptions[r];
+    const OwnExposure exception = batch.followed.exceptions[r];
     for (int k = 0; k < drawn_outcomes; ++k) {
       double log_hazard = stored.biases(piece, k);
       for (Index f = 0; f < stored.factors(); ++f)
