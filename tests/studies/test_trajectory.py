@@ -186,6 +186,30 @@ def test_a_held_out_persons_later_records_change_no_earlier_score(small, tmp_pat
     assert not np.array_equal(of_b(changed, "score")[~early], of_b(output, "score")[~early])
 
 
+def test_folds_and_replicates_are_alike_in_groups_and_never_see_their_own_people(small, tmp_path):
+    _, _, (people, labs, dx) = small
+    study = STUDY.replace("fractions = 0.6 0.15 0.25", "folds = 3") + "epochs = 3\nreplicates = 2\n"
+    save(tmp_path, people, labs, dx)
+    output, _ = run_study(tmp_path, study, command="run")
+    grouped, _ = run_study(tmp_path, study, "--parallel.groups=2", output="grouped", ranks=2)
+    for name in ("score", "risk"):
+        np.testing.assert_allclose(of_b(grouped, name), of_b(output, name), atol=1e-5)
+    found = datasets(output / "predictions" / "m.h5")
+    assert sorted(found["id"].astype(str)) == sorted(people.id)
+    assert table(output, "c_index").query("outcome == 'b'").c_index.iloc[0] > 0.55
+    seeds = [read(output / "models" / "m.h5", f"replicates/{r}/state/loadings") for r in (0, 1)]
+    assert not np.allclose(*seeds, atol=1e-3)
+
+    # What is measured on a fold's people after baseline can reach only the other folds' fits.
+    own = found["fold"] == found["fold"][0]
+    later = labs.id.isin(found["id"].astype(str)[own]) & (labs.day > 0)
+    save(tmp_path, people, labs.assign(value=labs.value + 3 * later), dx)
+    changed, _ = run_study(tmp_path, study, output="changed")
+    for name in ("score", "risk"):
+        np.testing.assert_array_equal(of_b(changed, name)[own], of_b(output, name)[own])
+    assert not np.allclose(of_b(changed, "score")[~own], of_b(output, "score")[~own])
+
+
 def test_a_record_after_the_last_landmark_refits_the_model(small, tmp_path):
     output, text, (people, labs, dx) = small
     shutil.copytree(output, tmp_path / "results")
