@@ -16,7 +16,6 @@ dependencies:
   - hdf5 >=1.10 mpi_openmpi_*
   - eigen
   - onednn
-  - libxgboost=*=cpu*
   - libboost-devel
   - fmt
   - zlib

@@ -26,8 +26,6 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_path(ISAL_INCLUDE_DIR isa-l/igzip_lib.h REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
-find_path(XGBOOST_INCLUDE_DIR xgboost/c_api.h REQUIRED)
-find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
 include(cpu_levels.cmake)
 
@@ -83,8 +81,6 @@ if(Parquet_FOUND)
 else()
   message(STATUS "Arrow's Parquet library was not found, so pansurv will read only text tables")
 endif()
-target_include_directories(pansurv_trees SYSTEM PRIVATE ${XGBOOST_INCLUDE_DIR})
-target_link_libraries(pansurv_trees PRIVATE ${XGBOOST_LIBRARY})
 add_library(pansurv_layers INTERFACE)
 target_link_libraries(pansurv_layers INTERFACE ${below})
 

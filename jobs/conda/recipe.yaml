@@ -32,7 +32,6 @@ requirements:
     - hdf5 * mpi_openmpi_*
     - eigen
     - onednn
-    - libxgboost * cpu*
     - libboost-devel
     - fmt
     - zlib
@@ -55,8 +54,6 @@ requirements:
     - matplotlib-base
   run:
     - ${{ pin_compatible("onednn") }}
-    - ${{ pin_compatible("libxgboost", upper_bound="x.x") }}
-    - libxgboost * cpu*
     - python
     - h5py
     - matplotlib-base >=3.6

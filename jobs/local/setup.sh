@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 packages=(g++ make cmake pkg-config libopenmpi-dev openmpi-bin libpetsc-real-dev libhdf5-openmpi-dev
-  libeigen3-dev libdnnl-dev libxgboost-dev libboost-program-options-dev libfmt-dev libfast-float-dev
+  libeigen3-dev libdnnl-dev libboost-program-options-dev libfmt-dev libfast-float-dev
   libxxhash-dev libisal-dev zlib1g-dev libdeflate-dev libzstd-dev libsqlite3-dev libmuparser-dev libutf8proc-dev)
 tests=OFF other_cpus=ON
 if [[ ${1:-} == --tests ]]; then

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <bitset>
+#include <cmath>
 #include <cstdint>
 #include <span>
+#include <vector>
 
-#include "core/arrays.hpp"
+#include "core/numbers.hpp"
 
 namespace pansurv {
 
@@ -13,30 +15,47 @@ struct FeatureBins {
   static constexpr int most = 256;
   using Set = std::bitset<most>;
 
-  /// From a sample of its values. `levels` is 0 for a number, which gets up to `bins` bins. A category's
-  /// levels have one each, but for those that the sample lacks or that find no room, which count as missing.
-  FeatureBins(std::vector<float> sample, Index levels, int bins, bool may_be_sparse);
+  /// Each level has a bin, except that those beyond the commonest 255 in the sample count as missing.
+  static FeatureBins of_category(const std::vector<float>& sample, Index levels);
+  /// Up to `bins` bins. A value that 80% of the sample have becomes the usual one.
+  static FeatureBins of_number(std::vector<float> sample, int bins);
+  /// For a number that nearly everyone has at `usual`, from a sample of its other values.
+  static FeatureBins of_sparse_number(std::vector<float> others, float usual, int bins);
 
   int bin_of(float value) const;
+  /// The same for many values.
+  void find_bins(std::span<const float> values, std::uint8_t* bins) const;
   bool is_category() const { return !of_level.empty(); }
+  bool has_usual_value() const { return !std::isnan(usual_value); }
   bool is_sparse() const { return usual_bin >= 0; }
 
   int count = 0;
   std::vector<float> cuts;  ///< bin b of a number has the values from cuts[b - 2] up to cuts[b - 1]
   std::vector<std::uint8_t> of_level;  ///< a category's bins
-  /// A sparse feature has this value for most people, and only the others are stored.
-  float usual_value = 0;
-  int usual_bin = -1;
+  /// The value that most people have, if there is one.
+  float usual_value = static_cast<float>(not_a_number);
+  int usual_bin = -1;  ///< that value's, if only the others are to be stored
 };
 
-/// All the features' bins, laid end to end as the slots of a histogram.
+/// Some features, with their bins laid end to end as the slots of a histogram.
+struct FeatureSet {
+  /// The first slots take what belongs to no feature of the set. The last of them holds the total.
+  static constexpr int total_slot = 4;
+
+  /// Takes these features, of which `bins` has all.
+  void assign(std::span<const int> chosen, const std::vector<FeatureBins>& bins);
+  Index slots() const { return first_slot.back(); }
+
+  std::vector<int> features;
+  std::vector<int> first_slot;  ///< [features + 1]
+};
+
+/// All the features' bins.
 struct Binning {
   explicit Binning(std::vector<FeatureBins> of_features);
-  /// The last slot holds the total.
-  Index slots() const { return first_slot.back() + 1; }
 
   std::vector<FeatureBins> features;
-  std::vector<int> first_slot{0};  ///< [features + 1]
+  FeatureSet all;
   std::vector<int> dense, sparse;  ///< the features of each kind
   std::vector<int> places;         ///< [feature] in one of those two lists
 };
@@ -47,79 +66,5 @@ struct BinSplit {
   FeatureBins::Set right;  ///< the bins that go to the right
   int first_right = 0;     ///< for a number: the lowest of those, apart from that of missing values
 };
-
-/// Some people's bins, by person for histograms and by feature for splits.
-class BinnedPeople {
- public:
-  /// `binning` must outlive this.
-  BinnedPeople(const Binning& binning, Index people);
-
-  /// Takes the values, [people, features], of the next people.
-  void append(const Matrix<float>& values);
-  Index people() const { return by_feature_.cols(); }
-  const Binning& binning() const { return *binning_; }
-
-  /// Those in leaf `from` whom the split sends to the right go to leaf `to`.
-  void divide(const BinSplit& split, std::uint8_t from, std::uint8_t to,
-              std::span<std::uint8_t> leaves) const;
-
-  /// Adds each of `cells` to the slots of the person in the same place of `people`. A Cell is one or more
-  /// integers, so that sums are the same in any order. The slots of usual bins are left to `complete`.
-  template <class Cell>
-  void add_to(Cell* histogram, std::span<const int> people, const Cell* cells) const;
-  template <class Cell>
-  void complete(Cell* histogram) const;
-
- private:
-  struct Unusual {
-    int person;
-    std::uint8_t bin;
-  };
-
-  const Binning* binning_;
-  std::vector<int> dense_slots_;
-  Matrix<std::uint8_t> by_person_, by_feature_;  ///< of the dense features
-  std::vector<Index> first_sparse_{0};           ///< [people + 1] in sparse_slots_
-  std::vector<int> sparse_slots_;
-  std::vector<std::vector<Unusual>> unusual_;  ///< [sparse feature]
-};
-
-template <class Cell>
-void BinnedPeople::add_to(Cell* histogram, std::span<const int> people, const Cell* cells) const {
-  // The slots of this many features stay in the first-level cache.
-  constexpr Index width = sizeof(Cell) > 8 ? 16 : 128, ahead = 8;
-  const Index count = std::ssize(people), columns = by_person_.cols();
-#pragma omp parallel for schedule(static) if (columns > width)
-  for (Index begin = 0; begin < columns; begin += width) {
-    const Index size = std::min(width, columns - begin);
-    const int* __restrict slots = dense_slots_.data() + begin;
-    for (Index n = 0; n < count; ++n) {
-      const std::uint8_t* later = &by_person_(people[std::min(n + ahead, count - 1)], begin);
-      for (const Index byte : {Index{0}, size / 2, size - 1}) __builtin_prefetch(later + byte);
-      const std::uint8_t* __restrict bins = &by_person_(people[n], begin);
-      const Cell cell = cells[n];
-#pragma GCC unroll 8
-      for (Index j = 0; j < size; ++j) histogram[slots[j] + bins[j]] += cell;
-    }
-  }
-  Cell total = histogram[binning_->slots() - 1];
-  for (Index n = 0; n < count; ++n) total += cells[n];
-  histogram[binning_->slots() - 1] = total;
-  for (Index n = 0; n < count && !sparse_slots_.empty(); ++n) {
-    const Cell cell = cells[n];
-    const Index end = first_sparse_[people[n] + 1];
-    for (Index s = first_sparse_[people[n]]; s < end; ++s) histogram[sparse_slots_[s]] += cell;
-  }
-}
-
-template <class Cell>
-void BinnedPeople::complete(Cell* histogram) const {
-  for (const int j : binning_->sparse) {
-    Cell rest = histogram[binning_->slots() - 1];
-    for (int slot = binning_->first_slot[j]; slot < binning_->first_slot[j + 1]; ++slot)
-      rest -= histogram[slot];
-    histogram[binning_->first_slot[j] + binning_->features[j].usual_bin] = rest;
-  }
-}
 
 }  // namespace pansurv

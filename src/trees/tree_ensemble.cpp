@@ -1,27 +1,15 @@
 #include "trees/tree_ensemble.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <array>
+
+#include "survival/ordering.hpp"
 
 namespace pansurv {
 namespace {
 
-/// The numbers of every JSON array called `key`, in order: one array for each tree.
-template <class T>
-std::vector<std::vector<T>> arrays_named(std::string_view json, std::string_view key) {
-  const std::string opening = fmt::format("\"{}\":[", key);
-  std::vector<std::vector<T>> arrays;
-  for (auto at = json.find(opening); at != std::string_view::npos; at = json.find(opening, at + 1)) {
-    std::vector<T>& numbers = arrays.emplace_back();
-    for (const char* next = json.data() + at + opening.size() - 1; *next != ']' && next[1] != ']';) {
-      const auto parsed = std::from_chars(next + 1, json.data() + json.size(), numbers.emplace_back());
-      // Out of range here means a denormal leaf, which is as good as the zero that stays.
-      if (parsed.ec == std::errc::invalid_argument) fail("XGBoost wrote '{}' in an unknown form", key);
-      next = parsed.ptr;
-    }
-  }
-  return arrays;
-}
+/// Up to this size, asking everyone all of a tree's questions at once is quicker than following each person.
+constexpr Index most_nodes_of_small_tree = 127;
 
 }  // namespace
 
@@ -34,53 +22,19 @@ TreeEnsemble::TreeEnsemble(std::vector<Node> nodes, std::vector<int> level_sets)
   }
 }
 
-TreeEnsemble TreeEnsemble::from_json(std::string_view model) {
-  const auto left = arrays_named<int>(model, "left_children");
-  const auto right = arrays_named<int>(model, "right_children");
-  const auto missing_left = arrays_named<int>(model, "default_left");
-  const auto features = arrays_named<int>(model, "split_indices");
-  const auto values = arrays_named<float>(model, "split_conditions");
-  const auto category_nodes = arrays_named<int>(model, "categories_nodes");
-  const auto set_starts = arrays_named<int>(model, "categories_segments");
-  const auto set_sizes = arrays_named<int>(model, "categories_sizes");
-  const auto levels = arrays_named<int>(model, "categories");
-  std::vector<int> level_sets;
-  std::vector<Node> nodes;
-  for (std::size_t t = 0; t < left.size(); ++t) {
-    // Walking from the root leaves pruned nodes behind.
-    std::vector<int> reached{0};
-    for (std::size_t done = 0; done < reached.size(); ++done) {
-      const int n = reached[done];
-      if (left[t].at(n) < 0) {
-        nodes.push_back({-1, values.at(t).at(n), 0, 0});
-        continue;
-      }
-      const auto below = static_cast<int>(reached.size() - done);
-      nodes.push_back({features.at(t).at(n), values.at(t).at(n), below,
-                       missing_left.at(t).at(n) != 0 ? below : below + 1});
-      if (const auto set = std::ranges::find(category_nodes.at(t), n); set != category_nodes[t].end()) {
-        const Index s = set - category_nodes[t].begin();
-        nodes.back().rule = static_cast<int>(level_sets.size());
-        level_sets.push_back(set_sizes.at(t).at(s));
-        std::copy_n(levels.at(t).begin() + set_starts.at(t).at(s), set_sizes[t][s],
-                    std::back_inserter(level_sets));
-      }
-      reached.insert(reached.end(), {left[t][n], right.at(t).at(n)});
-    }
+std::vector<int> TreeEnsemble::features() const {
+  std::vector<int> found;
+  for (const Node& node : nodes_) {
+    if (node.feature >= 0) found.push_back(node.feature);
   }
-  return TreeEnsemble(std::move(nodes), std::move(level_sets));
+  sort_distinct(found);
+  return found;
 }
 
 void TreeEnsemble::renumber_features(std::span<const int> numbers) {
   for (Node& node : nodes_) {
     if (node.feature >= 0) node.feature = numbers[node.feature];
   }
-}
-
-void TreeEnsemble::keep_first(Index trees) {
-  if (trees >= std::ssize(roots_)) return;
-  nodes_.resize(roots_[trees]);
-  roots_.resize(trees);
 }
 
 void TreeEnsemble::append(const TreeEnsemble& others, float weight) {
@@ -93,27 +47,77 @@ void TreeEnsemble::append(const TreeEnsemble& others, float weight) {
   std::ranges::copy(others.level_sets_, std::back_inserter(level_sets_));
 }
 
-void TreeEnsemble::take_zero_as_missing(const std::vector<bool>& features) {
-  for (Node& node : nodes_) {
-    if (node.feature >= 0 && features[node.feature]) node.rule = zero_is_missing;
-  }
-}
-
-inline float TreeEnsemble::leaf_value(int root, const float* features) const {
-  const Node* node = &nodes_[root];
-  while (node->feature >= 0) node += steps_from(*node, features[node->feature]);
-  return node->value;
-}
-
 float TreeEnsemble::predict(const float* features) const {
   float sum = 0;
-  for (const int root : roots_) sum += leaf_value(root, features);
+  for (const int root : roots_) {
+    const Node* node = &nodes_[root];
+    while (node->feature >= 0) node += steps_from(*node, features[node->feature]);
+    sum += node->value;
+  }
   return sum;
 }
 
-void TreeEnsemble::add_predictions(const float* rows, Index stride, std::span<float> sums) const {
-  for (const int root : roots_) {
-    for (Index i = 0; i < std::ssize(sums); ++i) sums[i] += leaf_value(root, rows + i * stride);
+/// From the leaves up, each node gets the value that each person would find below it.
+void TreeEnsemble::add_small_tree(Range tree, const float* values, Index stride, float* sums) const {
+  alignas(64) std::array<std::array<float, lanes>, most_nodes_of_small_tree> found;
+  for (Index n = tree.size() - 1; n >= 0; --n) {
+    const Node node = nodes_[tree.begin + n];
+    float* own = found[n].data();
+    if (node.feature < 0) {
+      found[n].fill(node.value);
+      continue;
+    }
+    const float *value = values + node.feature * stride, *left = found[n + node.below].data(),
+                *right = left + lanes;
+    if (node.rule != plain) {
+      for (Index i = 0; i < lanes; ++i) own[i] = found[n + steps_from(node, value[i])][i];
+    } else if (node.missing == node.below) {
+#pragma omp simd
+      for (Index i = 0; i < lanes; ++i) {
+        const float a = left[i], b = right[i];
+        own[i] = value[i] >= node.value ? b : a;
+      }
+    } else {
+#pragma omp simd
+      for (Index i = 0; i < lanes; ++i) {
+        const float a = left[i], b = right[i];
+        own[i] = value[i] < node.value ? a : b;
+      }
+    }
+  }
+  as_array(sums, lanes) += as_array(found[0].data(), lanes);
+}
+
+/// All take a step in turn, without branches, so that no step waits for the one before it.
+void TreeEnsemble::add_large_tree(Range tree, const float* values, Index stride, float* sums) const {
+  std::array<const Node*, lanes> at;
+  std::array<Index, lanes> people;
+  at.fill(&nodes_[tree.begin]);
+  std::iota(people.begin(), people.end(), 0);
+  for (Index moving = lanes; moving > 0;) {
+    const Index count = std::exchange(moving, 0);
+    for (Index n = 0; n < count; ++n) {
+      const Index i = people[n];
+      const Node& node = *at[i];
+      const float value = values[node.feature * stride + i];
+      const int steps = node.rule != plain || std::isnan(value)
+                            ? steps_from(node, value)
+                            : node.below + static_cast<int>(value >= node.value);
+      at[i] += steps;
+      people[moving] = i;
+      moving += static_cast<Index>(at[i]->feature >= 0);
+    }
+  }
+  for (Index i = 0; i < lanes; ++i) sums[i] += at[i]->value;
+}
+
+void TreeEnsemble::add_predictions(const Matrix<float>& values, float* sums) const {
+  for (std::size_t t = 0; t < roots_.size(); ++t) {
+    const Range tree = nodes_of(t);
+    const auto add = tree.size() <= most_nodes_of_small_tree ? &TreeEnsemble::add_small_tree
+                                                             : &TreeEnsemble::add_large_tree;
+    for (Index first = 0; first < values.cols(); first += lanes)
+      (this->*add)(tree, values.data() + first, values.cols(), sums + first);
   }
 }
 

@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
-#include <string_view>
 
+#include "core/arrays.hpp"
 #include "storage/archive.hpp"
 
 namespace pansurv {
 
-/// Decision trees whose leaves add up, as plain arrays. Stored this way, they outlive XGBoost's formats, and
-/// one person can be scored without the library's cost per call.
+/// Trees see floats, and their thresholds must be able to lie beyond every value.
+inline float as_tree_value(double value) { return static_cast<float>(std::clamp(value, -1e37, 1e37)); }
+
+/// Decision trees whose leaves add up, as plain arrays.
 class TreeEnsemble {
  public:
   struct Node {
@@ -23,23 +25,23 @@ class TreeEnsemble {
     int rule = plain;
   };
   static constexpr int plain = -1;
-  static constexpr int zero_is_missing = -2;
+  static constexpr int zero_is_missing = -2;  ///< only in models of release 0.1.0
 
   TreeEnsemble() = default;
   /// Each level set is its size and then its ascending levels.
   explicit TreeEnsemble(std::vector<Node> nodes, std::vector<int> level_sets = {});
-  /// From a model in XGBoost's JSON format.
-  static TreeEnsemble from_json(std::string_view model);
 
   /// Every tree, one after another, each with its root first.
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<int>& level_sets() const { return level_sets_; }
   const std::vector<int>& roots() const { return roots_; }
-  void keep_first(Index trees);
+  Range nodes_of(std::size_t tree) const {
+    return {roots_[tree], tree + 1 < roots_.size() ? roots_[tree + 1] : std::ssize(nodes_)};
+  }
+  /// Those that the trees split on, ascending.
+  std::vector<int> features() const;
   /// Adds other trees, with their leaves multiplied by `weight`.
   void append(const TreeEnsemble& others, float weight);
-  /// For trees that grew without the zeros of these features.
-  void take_zero_as_missing(const std::vector<bool>& features);
   /// Feature j becomes feature numbers[j].
   void renumber_features(std::span<const int> numbers);
 
@@ -51,11 +53,13 @@ class TreeEnsemble {
     return node.below + (std::binary_search(set + 1, set + 1 + *set, static_cast<int>(value)) ? 1 : 0);
   }
   float predict(const float* features) const;
-  /// The same for consecutive rows, a tree at a time.
-  void add_predictions(const float* rows, Index stride, std::span<float> sums) const;
+  /// The same for many people, far faster. `values` is [features, people], with a multiple of `lanes` people.
+  void add_predictions(const Matrix<float>& values, float* sums) const;
+  static constexpr Index lanes = 64;
 
  private:
-  float leaf_value(int root, const float* features) const;
+  void add_small_tree(Range tree, const float* values, Index stride, float* sums) const;
+  void add_large_tree(Range tree, const float* values, Index stride, float* sums) const;
 
   std::vector<Node> nodes_;
   std::vector<int> level_sets_;

@@ -2,19 +2,24 @@
 
 #include "core/random.hpp"
 #include "parallel/communicator.hpp"
-#include "trees/binning.hpp"
+#include "trees/grown_tree.hpp"
+#include "trees/split_search.hpp"
 
 namespace pansurv {
 
-struct GrowthSettings {
-  static constexpr int most_leaves = 256;
+/// What a sample of the people must be good enough for.
+enum class Sampling { for_splits, for_leaves, everyone };
 
-  int depth = 3;
-  int leaves = most_leaves;
+struct GrowthSettings {
+  int depth = 3;   ///< 0 is any
+  int leaves = 0;  ///< above 0, the best splits come first, until there are this many leaves
   double min_child_weight = 0.5;
   double ridge = 10;
   double min_gain = 0;
-  double feature_share = 1;
+  double subsample = 1;
+  /// Above 0, each node tries this many features of its own, as in a forest.
+  Index features_per_split = 0;
+  Sampling sampling = Sampling::for_splits;
 };
 
 /// The first and second derivatives of a loss by the score of each of this rank's people.
@@ -23,14 +28,7 @@ struct ScoreDerivatives {
   const float* curvatures;
 };
 
-/// One step in the growth of a tree. The people who go right make a new leaf, whose number is that of the
-/// step counted from 1, and the others keep theirs.
-struct LeafSplit {
-  std::uint8_t leaf;
-  BinSplit split;
-};
-
-/// Finds the splits of trees, best first, from histograms that add up over the ranks.
+/// Finds the splits of trees from histograms that add up over the ranks.
 ///
 /// Most people's derivatives are tiny, since most have no event. So each tree's histograms come from a fresh
 /// sample, drawn in proportion to the derivatives and weighted to stand for everyone. They hold integers,
@@ -40,37 +38,52 @@ class TreeGrower {
   /// `people` must outlive this. Collective.
   TreeGrower(Communicator comm, const BinnedPeople& people, GrowthSettings settings);
 
-  /// Leaves each person's leaf in `leaves`. Collective.
-  std::vector<LeafSplit> grow(ScoreDerivatives derivatives, Random& random, std::span<std::uint8_t> leaves);
-  /// A random number for each person, uniform on all 32 bits, which is new for each key.
-  std::uint32_t draw_of(Index person, std::uint32_t key) const { return draws_[person] * (key | 1); }
+  /// The derivatives with zeros for those outside a fresh `subsample`. They last until the next call.
+  ScoreDerivatives subsampled(ScoreDerivatives derivatives, Random& random);
+  /// A tree on some features, whose leaves hold the sample's Newton steps. Collective.
+  GrownTree grow(ScoreDerivatives derivatives, const FeatureSet& features, Random& random);
+  /// For each of the last tree's features, the most that a split on it would have gained in any node.
+  const std::vector<float>& gains() const { return gains_; }
+  /// For each slot of all the features, the sum of the slopes and that of the curvatures. Collective.
+  std::vector<Derivatives> sums_by_bin(ScoreDerivatives derivatives, Random& random);
+  /// The variance of those slopes' sums over that without sampling.
+  double sampling_inflation() const { return inflation_; }
 
  private:
-  struct Leaf {
+  /// A leaf that has a split to offer.
+  struct Candidate {
+    double priority;
+    Leaf leaf;
+    int depth;
     Range sample;
-    int depth = 0;
-    double gain = 0;
-    BinSplit split{};
+    FoundSplit found;
+    std::vector<DerivativePair> histogram;
   };
 
-  /// Returns the size of this rank's sample.
-  Index draw_sample(ScoreDerivatives derivatives, std::uint32_t key);
-  void measure(Range sample, std::vector<Index>& histogram) const;
-  void find_split(const std::vector<Index>& histogram, Leaf& leaf) const;
-  /// Moves those in leaf `to` to the end of the range, and returns where they begin.
-  Index partition(Range sample, std::uint8_t to, std::span<const std::uint8_t> leaves);
+  /// A random number for each person, uniform on all 32 bits, which is new for each key.
+  std::uint32_t draw_of(Index person, std::uint32_t key) const { return draws_[person] * (key | 1); }
+  /// Returns this rank's sample. Collective.
+  Range draw_sample(ScoreDerivatives derivatives, Random& random);
+  std::vector<DerivativePair> measure(const FeatureSet& features, Range sample);
+  const FeatureSet& draw_features(const FeatureSet& features, Random& random);
+  /// Moves those who go right to the end of the range, and returns where they begin.
+  Index partition(Range sample, const BinSplit& split);
 
   Communicator comm_;
   const BinnedPeople* people_;
   GrowthSettings settings_;
   double everyone_;
   std::vector<std::uint32_t> draws_;
-  std::vector<int> features_;  ///< those that this tree may split on
+  Matrix<float> subsampled_;
   std::vector<int> sample_, spare_sample_;
-  /// For each of the sample, the slope in the upper half and the curvature in the lower, times `scale_`.
-  std::vector<Index> cells_, spare_cells_;
-  double scale_ = 1;
-  std::vector<std::vector<Index>> histograms_;  ///< [leaf]
+  std::vector<DerivativePair> pairs_, spare_pairs_;  ///< for each of the sample
+  std::vector<std::uint8_t> bins_;
+  double scale_ = 1;  ///< the units of a pair in a derivative of 1
+  double inflation_ = 1;
+  std::vector<float> gains_;
+  FeatureSet drawn_;
+  std::vector<int> shuffled_;
+  std::vector<std::vector<DerivativePair>> spare_histograms_;
 };
 
 }  // namespace pansurv

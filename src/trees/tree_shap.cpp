@@ -116,9 +116,9 @@ TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Ind
     }
   }
 
-  trees_.add_predictions(references, stride, predictions_);
   below_.resize(divide_up(count, word_bits) * nodes.size());
   for (Index r = 0; r < count; ++r) {
+    predictions_[r] = trees_.predict(references + r * stride);
     std::uint64_t* word = below_.data() + r / word_bits * std::ssize(nodes);
     for (const TreeEnsemble::Node& node : nodes) {
       if (node.feature >= 0 && trees_.steps_from(node, references[r * stride + node.feature]) == node.below)

@@ -149,7 +149,7 @@ def test_of_correlated_features_the_most_complete_stays(tmp_path):
         found = table(output, "selected_features").set_index("feature")
         assert found["rank"]["x0"] == 1 and found.pruned_for["x0"] == pruned_for
         assert found.selected["x0"] == ("no" if pruned_for else "yes") and found.selected["x3"] == "yes"
-    # Each of the model's splits counts once in XGBoost's weight, and none of the rounds after the best.
+    # Each of the model's splits counts once in `weight`, and none of the rounds after the best.
     splits = read(output / "models" / "m.h5", "replicates/0/state/trees/links")[::4]
     assert list(read(output / "models" / "m.h5", "selection/weight")[:, 0]) == list(
         np.bincount(splits[splits >= 0])

@@ -1,4 +1,4 @@
-"""The default `boosted_trees`, which pansurv grows itself, and the linear path of `deepsurv`."""
+"""The default `boosted_trees`, whose trees the outcomes share, and the linear path of `deepsurv`."""
 
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def test_a_tree_is_xgboosts_on_derivatives_by_brute_force(tmp_path: Path) -> Non
         "levels": {},
         "leafy": {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 5},
     }.items():
-        data = matrix_of(frame, "train", sparse=False, label=train.y0)
+        data = matrix_of(frame, "train", label=train.y0)
         booster = xgboost.train(PARAMETERS | own, data, 1, obj=cox_derivatives(train))
         # Only training people are sure to fall on the same side of either library's thresholds.
         expected = np.unique(booster.predict(data, output_margin=True))

@@ -4,7 +4,6 @@
 
 #include "analyses/explain/network_attributor.hpp"
 #include "core/text.hpp"
-#include "trees/booster.hpp"
 #include "trees/tree_shap.hpp"
 
 namespace pansurv {

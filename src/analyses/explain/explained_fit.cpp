@@ -10,7 +10,6 @@
 #include "fitting/predictor.hpp"
 #include "models/networks/network_scorer.hpp"
 #include "plan/model_inputs.hpp"
-#include "trees/booster.hpp"
 
 namespace pansurv {
 

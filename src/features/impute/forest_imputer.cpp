@@ -6,7 +6,7 @@
 #include "core/random.hpp"
 #include "features/impute/imputer.hpp"
 #include "parallel/progress.hpp"
-#include "trees/booster.hpp"
+#include "trees/regression_forest.hpp"
 
 namespace pansurv {
 namespace {
@@ -124,20 +124,6 @@ std::vector<std::vector<int>> choose_predictors(const ForestJob& job, Matrix<flo
   return chosen;
 }
 
-Booster::Parameters forest_parameters(const PreprocessOptions& options, Index predictors) {
-  // A third of the predictors at each node, as is usual, but few are too few to leave any out.
-  const double tried = std::clamp(5.0 / static_cast<double>(predictors), 1.0 / 3, 1.0);
-  return {{"objective", "reg:squarederror"},
-          {"num_parallel_tree", std::to_string(options.trees)},
-          {"max_depth", std::to_string(options.depth)},
-          {"min_child_weight", std::to_string(options.leaf)},
-          {"eta", "1"},
-          {"lambda", "0"},
-          {"subsample", "0.632"},
-          {"colsample_bynode", fmt::format("{}", tried)},
-          {"max_bin", "32"}};
-}
-
 /// The coordinates of a column that get a forest.
 std::vector<Index> targets_of(const ForestJob& job, Index column, const std::vector<Index>& people) {
   const Range own = job.layout.coordinates_of(column);
@@ -162,20 +148,10 @@ void grow_forests(const ForestJob& job, Index column, int sweep, const std::vect
     if (std::isfinite(job.donors(i, column))) people.push_back(i);
   }
   if (predictors.empty() || std::ssize(people) < 2 * Index{job.options.leaf}) return;
-  std::vector<float> values;
-  values.reserve(people.size() * predictors.size());
-  for (const Index i : people) {
-    for (const int c : predictors) values.push_back(filled(i, c));
-  }
-  TreeData data(values.data(), std::ssize(people), std::ssize(predictors));
+  RegressionForests grower(filled(people, predictors).cast<double>(), job.options.depth, job.options.leaf);
   for (const Index target : targets_of(job, column, people)) {
-    values.clear();
-    for (const Index i : people) values.push_back(filled(i, target));
-    data.set_labels(values);
-    Booster booster(data, Random(job.seed, Purpose::preprocessing, target, sweep + 1).bits(),
-                    forest_parameters(job.options, std::ssize(predictors)));
-    booster.grow();
-    forests.of_coordinate[target] = booster.trees();
+    forests.of_coordinate[target] = grower.grow(filled(people, target).cast<double>(), job.options.trees,
+                                                Random(job.seed, Purpose::preprocessing, target, sweep + 1));
     forests.of_coordinate[target].renumber_features(predictors);
   }
 }

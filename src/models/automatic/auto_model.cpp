@@ -9,8 +9,8 @@
 #include "models/blend/blend_weights.hpp"
 #include "models/blend/linear_path.hpp"
 #include "models/networks/deepsurv.hpp"
+#include "models/trees/raw_terms.hpp"
 #include "models/trees/tree_models.hpp"
-#include "models/trees/tree_samples.hpp"
 #include "models/trees/tree_scorer.hpp"
 
 namespace pansurv {

@@ -5,7 +5,7 @@
 
 #include "core/text.hpp"
 #include "models/score_form.hpp"
-#include "models/trees/tree_samples.hpp"
+#include "models/trees/raw_terms.hpp"
 #include "survival/ordering.hpp"
 
 namespace pansurv {

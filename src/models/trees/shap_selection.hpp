@@ -2,15 +2,15 @@
 
 #include <array>
 
-#include "cohort/cohort.hpp"
-#include "parameters/keys.hpp"
+#include "models/trees/feature_sample.hpp"
 
 namespace pansurv {
 
 class TreeEnsemble;
-struct TreeSamples;
+struct GrownTree;
 
-/// XGBoost's own measures of importance, which are stored for comparison.
+/// The measures of importance that come from the splits alone, by XGBoost's names. They are stored for
+/// comparison.
 inline constexpr std::array built_in_importances = {"weight", "gain", "cover", "total_gain", "total_cover"};
 
 struct ShapSelectionOptions {
@@ -28,23 +28,24 @@ struct ShapSelectionOptions {
 /// The features that matter to each outcome's trees, less those that repeat another.
 class ShapSelection {
  public:
-  ShapSelection(const ShapSelectionOptions& options, const std::vector<Column>& features,
-                const TreeSamples& samples)
-      : options_(options), features_(&features), samples_(&samples) {}
+  /// The job and the sample must outlive this.
+  ShapSelection(const ShapSelectionOptions& options, const FitJob& job, const FeatureSample& sample)
+      : options_(options), comm_(&job.comm), features_(&job.encoder.features().columns()), sample_(&sample) {}
 
-  /// For this rank's next outcome. `built_in` is empty if it was not fitted.
-  void add(const TreeEnsemble& trees, const std::vector<std::vector<float>>& built_in);
-  /// Joins the ranks' outcomes. Collective.
-  void store_in(const Communicator& comm, Archive& fit) const;
+  /// For the next outcome, whose trees are given in both forms. Collective.
+  void add(const TreeEnsemble& trees, std::span<const GrownTree> grown);
+  void store_in(Archive& fit) const;
 
  private:
   std::vector<double> importance_in(TreeEnsemble trees) const;
+  void add_built_in(std::span<const GrownTree> trees);
   /// For each of the `ranked` features, the one that stands in for it, or -1.
   std::vector<int> stand_ins(const std::vector<int>& ranked) const;
 
   ShapSelectionOptions options_;
+  const Communicator* comm_;
   const std::vector<Column>* features_;
-  const TreeSamples* samples_;
+  const FeatureSample* sample_;
   // [outcome, feature]
   std::vector<double> importance_;
   std::vector<double> rank_;

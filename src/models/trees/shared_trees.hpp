@@ -1,12 +1,12 @@
 #pragma once
 
-#include "models/model.hpp"
+#include "models/trees/tree_samples.hpp"
 #include "trees/score_booster.hpp"
 
 namespace pansurv {
 
 /// Boosts trees that all the job's outcomes share, and then each outcome's own. Returns the datasets of the
-/// model file. A number gets up to `bins` bins, and with `sparse` its usual value is not stored. Collective.
-Archive fit_shared_trees(const FitJob& job, const BoostingSettings& settings, int bins, bool sparse);
+/// model file. Collective.
+Archive fit_shared_trees(const FitJob& job, const TreeSamples& samples, const BoostingSettings& settings);
 
 }  // namespace pansurv

@@ -6,12 +6,13 @@
 
 namespace pansurv {
 
-class TreeObjective;
-struct GrownTrees;
-struct TreeTask;
+class OutcomeLoss;
+struct BoostingContext;
+struct BoostingSettings;
+struct OutcomeTrees;
+struct TreeSamples;
 
-/// Trees for each outcome, grown by XGBoost on our own derivatives. One rank grows all the trees of an
-/// outcome.
+/// Trees for each outcome alone.
 class TreeModel : public Model {
  public:
   void adapt_terms(const TermsJob& job, Archive& preprocessing) const override;
@@ -39,21 +40,26 @@ class TreeModel : public Model {
 
   /// The keys that every kind has.
   void declare_growth(Keys& keys);
-  ModelTraits traits_of(bool needs_validation, bool random) const;
-  /// XGBoost's parameters for those keys. `usual_child_weight` stands in for `min_child_weight = auto`.
-  std::vector<std::pair<std::string, std::string>> growth_parameters(double usual_child_weight) const;
+  ModelTraits traits_of(bool needs_validation) const;
+  int bins() const { return options_.bins.value_or(32); }
+  /// What those keys say. `usual_child_weight` stands in for `min_child_weight = auto`.
+  BoostingSettings common_settings(const FitJob& job, double usual_child_weight) const;
 
   Options options_;
 
  private:
-  std::unique_ptr<TreeObjective> objective_of(const FollowUp& follow_up, const TimeOptions& time,
-                                              LabelRule rule) const;
-  virtual GrownTrees grow(const TreeTask& task) const = 0;
+  /// The loss of one sample's people, for `logistic` and `aft`. Collective.
+  std::unique_ptr<OutcomeLoss> likelihood_of(const Communicator& comm, const FollowUp& follow_up,
+                                             LabelRule rule, std::optional<double> start) const;
+  virtual BoostingSettings settings_for(const FitJob& job, const TreeSamples& samples) const = 0;
+  /// From the losses of the training and the validation people. Collective.
+  virtual OutcomeTrees grow(BoostingContext& context, OutcomeLoss& training, OutcomeLoss& validation,
+                            Index outcome) const = 0;
   /// Whether the trees add up to a relative risk less one, and not to the score itself.
   virtual bool gives_excess_risk() const = 0;
 };
 
-/// Its default is not XGBoost's, but trees that the outcomes share: see shared_trees.hpp.
+/// By default the outcomes also share trees: see shared_trees.hpp.
 class BoostedTreesModel : public TreeModel {
  public:
   void declare(Keys& keys) override;
@@ -64,11 +70,13 @@ class BoostedTreesModel : public TreeModel {
  private:
   enum class Shared { automatic, yes, no };
 
-  bool can_share() const;
+  bool can_share() const { return options_.objective == Objective::cox && !options_.selection.on(); }
   bool shares() const {
     return can_share() && (shared_ == Shared::yes || (shared_ == Shared::automatic && patience_ > 0));
   }
-  GrownTrees grow(const TreeTask& task) const override;
+  BoostingSettings settings_for(const FitJob& job, const TreeSamples& samples) const override;
+  OutcomeTrees grow(BoostingContext& context, OutcomeLoss& training, OutcomeLoss& validation,
+                    Index outcome) const override;
   bool gives_excess_risk() const override { return false; }
 
   Shared shared_ = Shared::automatic;
@@ -87,10 +95,12 @@ class RandomForestModel : public TreeModel {
   RandomForestModel();
   void declare(Keys& keys) override;
   /// A forest fits its training people too well for them to calibrate its risks.
-  ModelTraits traits() const override { return traits_of(true, true); }
+  ModelTraits traits() const override { return traits_of(true); }
 
  private:
-  GrownTrees grow(const TreeTask& task) const override;
+  BoostingSettings settings_for(const FitJob& job, const TreeSamples& samples) const override;
+  OutcomeTrees grow(BoostingContext& context, OutcomeLoss& training, OutcomeLoss& validation,
+                    Index outcome) const override;
   bool gives_excess_risk() const override { return true; }
 
   int trees_ = 100;

@@ -12,6 +12,8 @@ constexpr int shap_features = 5;
 
 /// Features repeat along a path, the last is a category, and the one before it has zeros that count as gaps.
 TreeEnsemble random_trees(Random& random) {
+  constexpr int plain = TreeEnsemble::plain;
+  constexpr std::array rules{plain, plain, plain, TreeEnsemble::zero_is_missing, 0};
   std::vector<TreeEnsemble::Node> nodes;
   for (const int most_splits : {0, 3, 7, 30}) {
     int splits = 0;
@@ -23,12 +25,10 @@ TreeEnsemble random_trees(Random& random) {
       const int below = 2 * splits++ + 1 - n;
       const auto feature = static_cast<int>(random.below(shap_features));
       nodes.push_back({feature, static_cast<float>(1 + random.below(3)), below,
-                       below + static_cast<int>(random.below(2)), feature == 4 ? 0 : TreeEnsemble::plain});
+                       below + static_cast<int>(random.below(2)), rules[feature]});
     }
   }
-  TreeEnsemble trees(nodes, {2, 0, 2});
-  trees.take_zero_as_missing({false, false, false, true, false});
-  return trees;
+  return TreeEnsemble(nodes, {2, 0, 2});
 }
 
 /// By the definition, over all coalitions.

@@ -1,4 +1,4 @@
-#include "trees/outcome_factors.hpp"
+#include "trees/factor_loadings.hpp"
 
 #include <cmath>
 
@@ -8,70 +8,68 @@
 namespace pansurv {
 namespace {
 
-/// Pools each number's bins into four groups and one for missing values. Returns the group of each slot.
-std::vector<int> coarse_groups(const Binning& binning, const std::vector<Index>& counts, int& groups) {
-  std::vector<int> group_of;
+/// Some bins of one feature, as slots in the set of all features.
+using BinGroup = Range;
+
+/// Pools each number's bins into four groups and one for missing values. `people` has each slot's.
+std::vector<BinGroup> coarse_groups(const Binning& binning, const std::vector<DerivativePair>& people,
+                                    Index fewest) {
+  std::vector<BinGroup> groups;
+  const Index everyone = people[FeatureSet::total_slot];
   for (std::size_t j = 0; j < binning.features.size(); ++j) {
-    const Index* of_bin = &counts[binning.first_slot[j]];
-    const Index present = std::max<Index>(1, counts.back() - of_bin[0]);
+    const FeatureBins& bins = binning.features[j];
+    const Index first = binning.all.first_slot[j];
+    std::vector<Index> of_bin(&people[first], &people[first] + bins.count);
+    if (bins.is_sparse()) of_bin[bins.usual_bin] = everyone - std::reduce(of_bin.begin(), of_bin.end());
+    if (everyone - std::ranges::max(of_bin) < fewest) continue;
+    const auto present = static_cast<double>(std::max<Index>(1, everyone - of_bin[0]));
     Index before = 0, last = -2;
-    for (int b = 0; b < binning.features[j].count; ++b) {
+    for (int b = 0; b < bins.count; ++b) {
+      if (of_bin[b] == 0) continue;
       // The outer groups are the smaller, since most effects are strongest there.
-      const double middle =
-          (static_cast<double>(before) + static_cast<double>(of_bin[b]) / 2) / static_cast<double>(present);
+      const double middle = (static_cast<double>(before) + static_cast<double>(of_bin[b]) / 2) / present;
       const Index quarter = (middle > 0.16 ? 1 : 0) + (middle > 0.5 ? 1 : 0) + (middle > 0.84 ? 1 : 0);
-      const Index kind = b == 0 ? -1 : (binning.features[j].is_category() ? b : quarter);
-      if (of_bin[b] > 0 && std::exchange(last, kind) != kind) ++groups;
-      group_of.push_back(std::max(0, groups - 1));
+      const Index kind = b == 0 ? -1 : (bins.is_category() ? b : quarter);
       if (b > 0) before += of_bin[b];
+      // The excess in a bin that holds nearly everyone only mirrors that in the others.
+      if (10 * of_bin[b] > 9 * everyone) continue;
+      if (std::exchange(last, kind) != kind) groups.push_back({first + b, 0});
+      groups.back().end = first + b + 1;
     }
   }
-  return group_of;
+  return groups;
 }
 
 /// [groups of bins, outcomes]: the events beyond those expected, in standard deviations.
-Matrix<float> excess_events(const Communicator& comm, const BinnedPeople& people,
-                            const Matrix<float>& expected, const std::vector<std::vector<int>>& cases,
-                            const std::vector<double>& events) {
-  const Binning& binning = people.binning();
+Matrix<float> excess_events(BoostingContext& context, const RiskSets& risk_sets, double most_events) {
+  const BinnedPeople& people = (*context.people)[0];
   std::vector<int> everyone(people.people());
   std::iota(everyone.begin(), everyone.end(), 0);
-  std::vector<Index> counts(binning.slots());
-  people.add_to(counts.data(), everyone, std::vector<Index>(everyone.size(), 1).data());
-  comm.sum(counts);
-  people.complete(counts.data());
-  int groups = 0;
-  const std::vector<int> group_of = coarse_groups(binning, counts, groups);
-  Vector<float> shares = Vector<float>::Zero(groups);
-  for (std::size_t slot = 0; slot < group_of.size(); ++slot)
-    shares[group_of[slot]] += static_cast<float>(counts[slot]) / static_cast<float>(counts.back());
+  std::vector<DerivativePair> counts;
+  people.measure(context.binning().all, everyone, std::vector<DerivativePair>(everyone.size(), 1).data(),
+                 counts);
+  context.comm.sum(counts);
+  // A group that expects less than one event of the commonest outcome has nothing to tell.
+  const auto fewest = static_cast<Index>(static_cast<double>(counts[FeatureSet::total_slot]) / most_events);
+  const std::vector<BinGroup> groups = coarse_groups(context.binning(), counts, fewest);
 
-  constexpr Index lanes = 16;
-  using Cell = Eigen::Array<int, lanes, 1>;
-  Matrix<float> excess = Matrix<float>::Zero(groups, std::ssize(cases));
-  std::vector<Cell> cells(everyone.size(), Cell::Zero()), histogram;
-  for_blocks(excess.cols(), lanes, [&](Range panel) {
-    Eigen::Array<float, lanes, 1> scales = Eigen::Array<float, lanes, 1>::Zero();
-    for (Index k = panel.begin; k < panel.end; ++k)
-      scales[k - panel.begin] = static_cast<float>(0x1p29 / std::max(1.0, events[k]));
-    for (const int i : everyone)
-      cells[i].head(panel.size()) =
-          (-as_array(&expected(i, panel.begin), panel.size()) * scales.head(panel.size())).rint().cast<int>();
-    for (Index k = panel.begin; k < panel.end; ++k) {
-      for (const int i : cases[k]) cells[i][k - panel.begin] += static_cast<int>(scales[k - panel.begin]);
+  Matrix<float> excess(std::ssize(groups), risk_sets.outcomes());
+  for (Index k = 0; k < excess.cols(); ++k) {
+    Random random(context.settings.seed, Purpose::resample, k);
+    const auto loss = cox_loss(risk_sets, k, Vector<float>::Zero(people.people()), 1);
+    const std::vector<Derivatives> sums = context.grower.sums_by_bin(loss->derivatives(), random);
+    // A sample's own total is not quite zero.
+    const Derivatives total = sums[FeatureSet::total_slot];
+    const double drift = total.slope / std::max(1e-9, total.curvature);
+    for (Index g = 0; g < excess.rows(); ++g) {
+      double slope = 0, expected = 0;
+      for (Index slot = groups[g].begin; slot < groups[g].end; ++slot)
+        slope += sums[slot].slope, expected += sums[slot].curvature;
+      // The added 1 keeps a single case with a rare code from looking like strong evidence.
+      excess(g, k) = static_cast<float>((drift * expected - slope) /
+                                        std::sqrt(context.grower.sampling_inflation() * expected + 1));
     }
-    histogram.assign(binning.slots(), Cell::Zero());
-    people.add_to(histogram.data(), everyone, cells.data());
-    comm.sum(histogram.front().data(), lanes * binning.slots());
-    people.complete(histogram.data());
-    for (std::size_t slot = 0; slot < group_of.size(); ++slot) {
-      excess.row(group_of[slot]).segment(panel.begin, panel.size()) +=
-          (histogram[slot].cast<float>() / scales).head(panel.size()).matrix().transpose();
-    }
-  });
-  // The added 1 keeps a single case with a rare code from looking like strong evidence.
-  for (Index k = 0; k < excess.cols(); ++k)
-    excess.col(k).array() /= (static_cast<float>(events[k]) * shares.array() + 1).sqrt();
+  }
   return excess;
 }
 
@@ -121,14 +119,13 @@ Matrix<float> shared_directions(const Matrix<float>& excess, Index most, Matrix<
 
 }  // namespace
 
-Matrix<float> factor_loadings(const Communicator& comm, const BinnedPeople& people,
-                              const Matrix<float>& expected, const std::vector<std::vector<int>>& cases,
-                              Index most_factors) {
-  std::vector<double> counted;
-  for (const std::vector<int>& own : cases) counted.push_back(static_cast<double>(own.size()));
-  comm.sum(counted);
-  const Matrix<float> excess = excess_events(comm, people, expected, cases, counted);
-  const Eigen::ArrayXf events = as_array(counted.data(), excess.cols()).cast<float>().max(1);
+Matrix<float> factor_loadings(BoostingContext& context, const RiskSets& risk_sets, Index most_factors) {
+  const Communicator& comm = context.comm;
+  Eigen::ArrayXf events(risk_sets.outcomes());
+  for (Index k = 0; k < events.size(); ++k)
+    events[k] = static_cast<float>(std::max<Index>(1, risk_sets.outcome(k).events));
+  const Matrix<float> excess = excess_events(context, risk_sets, events.maxCoeff());
+  if (excess.rows() == 0) return Matrix<float>(0, excess.cols());
   std::vector<float> loadings;
   // Another kind of processor might round otherwise, and all ranks must agree.
   comm.on_root([&] {
