@@ -21,6 +21,8 @@ class Descent {
   Row trial() const { return point_ + length_ * direction_; }
   const Row& point() const { return point_; }
   double value() const { return value_; }
+  /// Twice what the next step is expected to take off the value.
+  double decrement() const { return -gradient_.dot(direction_); }
 
   /// Moves to the trial point if it is better; otherwise shortens the step and returns false.
   bool accept(double value, const Row& gradient, double noise) {
@@ -60,14 +62,13 @@ class Descent {
     return q;
   }
 
-  /// The rest of it. Returns the decrement.
-  double end_direction(Row r) {
+  /// The rest of it.
+  void end_direction(Row r) {
     for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
       r += (pair->weight - pair->change.dot(r) / pair->curvature) * pair->step;
     }
     direction_ = -r;
     length_ = 1;
-    return gradient_.dot(r);
   }
 
  private:
@@ -90,15 +91,17 @@ class Descent {
 /// Multiplies each vector by about the inverse Hessian of the descent in that place of `rows`.
 using Precondition = std::function<void(Matrix<double>& vectors, const std::vector<Index>& rows)>;
 
+/// `is_near(row)` says whether that descent may end, once it has its next direction.
 QuasiNewton::Solution descend(LinearLoss& loss, std::span<const Index> outcomes,
-                              std::vector<Descent> descents, double ridge, QuasiNewton::Limits limits,
-                              const Precondition& precondition) {
+                              std::vector<Descent>& descents, double ridge, int passes,
+                              const Precondition& precondition,
+                              const std::function<bool(Index row)>& is_near) {
   const Timed timed(Activity::optimiser);
   const Index p = descents.empty() ? 0 : descents.front().point().size();
   QuasiNewton::Solution solution{Matrix<double>(outcomes.size(), p), {}, std::vector<bool>(outcomes.size())};
   std::vector<Index> open = places_in({0, std::ssize(outcomes)});
 
-  for (int pass = 0; pass < limits.passes && !open.empty(); ++pass) {
+  for (int pass = 0; pass < passes && !open.empty(); ++pass) {
     std::vector<Index> asked;
     Matrix<double> trials(open.size(), p);
     for (const Index row : open) {
@@ -123,8 +126,8 @@ QuasiNewton::Solution descend(LinearLoss& loss, std::span<const Index> outcomes,
     if (p > 0) precondition(vectors, moved);
     for (Index j = 0; j < vectors.rows(); ++j) {
       Descent& descent = descents[moved[j]];
-      const double decrement = descent.end_direction(vectors.row(j));
-      solution.converged[moved[j]] = descent.finish_if_near() || decrement <= limits.decrement;
+      descent.end_direction(vectors.row(j));
+      solution.converged[moved[j]] = descent.finish_if_near() || is_near(moved[j]);
     }
     std::erase_if(open, [&](Index row) { return solution.converged[row]; });
   }
@@ -182,16 +185,18 @@ void QuasiNewton::precondition(Matrix<double>& vectors, const std::vector<double
 
 QuasiNewton::Solution QuasiNewton::minimise(LinearLoss& loss, std::span<const Index> outcomes,
                                             Limits limits) {
-  const std::vector<Descent> starts(outcomes.size(), Descent(Row::Zero(features_)));
-  return descend(loss, outcomes, starts, ridge_, limits,
-                 [&](Matrix<double>& vectors, const std::vector<Index>& rows) {
-                   std::vector<double> curvatures;
-                   for (const Index row : rows) curvatures.push_back(loss.curvature(outcomes[row]));
-                   precondition(vectors, curvatures);
-                 });
+  std::vector<Descent> descents(outcomes.size(), Descent(Row::Zero(features_)));
+  return descend(
+      loss, outcomes, descents, ridge_, limits.passes,
+      [&](Matrix<double>& vectors, const std::vector<Index>& rows) {
+        std::vector<double> curvatures;
+        for (const Index row : rows) curvatures.push_back(loss.curvature(outcomes[row]));
+        precondition(vectors, curvatures);
+      },
+      [&](Index row) { return descents[row].decrement() <= limits.decrement; });
 }
 
-std::vector<double> least_losses(LinearLoss& loss, std::span<const ReducedFit> fits, double decrement) {
+std::vector<double> least_losses(LinearLoss& loss, std::span<const ReducedFit> fits, double tolerance) {
   // Takes from a vector what its held terms predict of it. That is where a quadratic loss has its optimum
   // without them, and it turns a product with the inverse Hessian into one with that of the other terms.
   const auto without = [](Row vector, const ReducedFit& fit) {
@@ -203,22 +208,26 @@ std::vector<double> least_losses(LinearLoss& loss, std::span<const ReducedFit> f
     return vector;
   };
   std::vector<Index> outcomes;
-  std::vector<Descent> starts;
+  std::vector<Descent> descents;
   for (const ReducedFit& fit : fits) {
     outcomes.push_back(fit.outcome);
-    starts.emplace_back(without(*fit.optimum, fit));
+    descents.emplace_back(without(*fit.optimum, fit));
   }
-  QuasiNewton::Solution found = descend(loss, outcomes, std::move(starts), 0, {decrement, 60},
-                                        [&](Matrix<double>& vectors, const std::vector<Index>& rows) {
-                                          for (Index j = 0; j < vectors.rows(); ++j) {
-                                            const ReducedFit& fit = fits[rows[j]];
-                                            for (const Index term : fit.terms) vectors(j, term) = 0;
-                                            vectors.row(j) = without(vectors.row(j) * *fit.covariance, fit);
-                                          }
-                                        });
-  for (std::size_t f = 0; f < fits.size(); ++f) {
-    if (!found.converged[f]) found.loss[f] = not_a_number;
-  }
+  const auto precondition = [&](Matrix<double>& vectors, const std::vector<Index>& rows) {
+    for (Index j = 0; j < vectors.rows(); ++j) {
+      const ReducedFit& fit = fits[rows[j]];
+      for (const Index term : fit.terms) vectors(j, term) = 0;
+      vectors.row(j) = without(vectors.row(j) * *fit.covariance, fit);
+    }
+  };
+  const auto is_near = [&](Index f) {
+    return descents[f].decrement() <= tolerance * std::max(1.0, 2 * (descents[f].value() - fits[f].loss));
+  };
+  constexpr int most_passes = 60;
+  QuasiNewton::Solution found = descend(loss, outcomes, descents, 0, most_passes, precondition, is_near);
+  // The gain of the step that is not taken is known well enough, which spares a pass or two.
+  for (std::size_t f = 0; f < fits.size(); ++f)
+    found.loss[f] = found.converged[f] ? found.loss[f] - descents[f].decrement() / 2 : not_a_number;
   return found.loss;
 }
 

@@ -50,10 +50,12 @@ struct ReducedFit {
   Index outcome;
   const Eigen::RowVectorXd* optimum;  ///< with all the terms
   const Matrix<double>* covariance;  ///< the inverse Hessian there; terms without a variance stay as they are
+  double loss;                       ///< there
   std::vector<Index> terms;
 };
 
-/// The least loss of each, or NaN if it was not found. They share their passes over the data. Collective.
-std::vector<double> least_losses(LinearLoss& loss, std::span<const ReducedFit> fits, double decrement);
+/// The least loss of each, or NaN if it was not found. A fit ends once its decrement is `tolerance` times its
+/// likelihood ratio, or times 1 if that is less. They share their passes over the data. Collective.
+std::vector<double> least_losses(LinearLoss& loss, std::span<const ReducedFit> fits, double tolerance);
 
 }  // namespace pansurv

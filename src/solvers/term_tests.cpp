@@ -107,11 +107,12 @@ void LikelihoodRatios::finish() {
       });
       if (terms.size() == 1) ratios[n][s] = by_formula(optimum, terms.front());
       if (terms.empty() || !std::isnan(ratios[n][s])) continue;
-      reduced.push_back({optimum.outcome, &optimum.fit.coefficients, &optimum.covariance, std::move(terms)});
+      reduced.push_back({optimum.outcome, &optimum.fit.coefficients, &optimum.covariance, optimum.fit.loss,
+                         std::move(terms)});
       places.emplace_back(n, s);
     }
   }
-  const double tolerance = people_ * std::ssize(*shapes_) <= small_study ? 1e-7 : 1e-3;
+  const double tolerance = people_ * std::ssize(*shapes_) <= small_study ? 1e-5 : 1e-3;
   // The risk sets' working space grows with the fits in one pass.
   for_blocks(std::ssize(reduced), 256, [&](Range some) {
     const std::vector<double> losses =

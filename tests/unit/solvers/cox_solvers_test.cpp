@@ -108,7 +108,7 @@ TEST(CoxSolvers, TheScanAgreesWithTheModelsKernel) {
     SmallCoxModel model(seed, efron ? Ties::efron : Ties::breslow, self, {0, SmallCoxModel::people});
     Matrix<double> covariance;
     const NewtonFit fit = model.fit(covariance);
-    const ReducedFit without{0, &fit.coefficients, &covariance, {2}};
+    const ReducedFit without{0, &fit.coefficients, &covariance, fit.loss, {2}};
     const double ratio = 2 * (least_losses(model.loss, {&without, 1}, 1e-10).front() - fit.loss);
     std::vector<double> clusters;
     for (Index i = 0; i < SmallCoxModel::people; ++i)
