@@ -22,6 +22,12 @@ ModelSupport::ModelSupport(const FittedModel& model, int fold)
   } else {
     estimate_from_moments(model, fold);
   }
+  // A column that [preprocess] filled looks complete, however few people it is known for.
+  const auto& imputed = preprocessing.get<double>("terms/imputed_share");
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const Index known = std::llround((1 - imputed[t]) * static_cast<double>(people_));
+    people_with_[t] = std::min(people_with_[t], smallest_of({known}));
+  }
   for (Index k = 0; k < std::ssize(events_) && events_.size() == outcomes_.size(); ++k)
     outcome_named_.emplace(outcomes_[k], k);
   const auto& levels = preprocessing.get<double>("terms/level");

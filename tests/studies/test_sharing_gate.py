@@ -291,3 +291,21 @@ def test_two_exposures_do_not_give_back_a_hidden_count_by_subtraction(tmp_path):
         curve = shared(output, "cumulative_incidence").query("outcome == 'y' and by == 'miner'")
         seen.append([others.rate * (19_000 - 5.1 * (83 - miners)) / 1000, curve.incidence.max() * 1900])
     np.testing.assert_allclose(seen, 80, atol=0.1)
+
+
+def test_a_preprocessed_column_that_few_people_have_is_not_described(tmp_path):
+    """A mean and a deviation would give the three people's values, and the number of carriers."""
+    people, _ = write_cohort(tmp_path, 1)
+    training = people.index[people.set == "train"]
+    people["assay"] = pd.Series([3.1, 4.7, 9.2], training[:3])
+    people.to_csv(tmp_path / "people.csv", index=False)
+    text = STUDY.split("[model.cox]")[0].replace("origin lone dose carrier gappy", "lone assay")
+    text += "[preprocess.all]\nscale = standard\n[model.m]\ntype = cox\nridge = 5\n[evaluate]\nhorizons = 5\n"
+    output, _ = run_study(tmp_path, text, exact=False)
+    notes = shared(output, "preprocessing").set_index("column").note
+    assert "mean" in notes["x"] and notes["assay"] == notes["lone"] == "standardised"
+    assert "assay" in set(exact(output, "equation").term) and "assay" not in set(
+        shared(output, "equation").term
+    )
+    ratios = shared(output, "hazard_ratios").query("outcome == 'd0'").set_index("term").ratio
+    assert ratios["x"] > 0 and np.isnan(ratios["assay"])

@@ -53,6 +53,16 @@ std::vector<double> tertile_cuts(std::span<const double> sorted) {
   return {lower, lower == upper ? just_above(upper) : upper};
 }
 
+/// Notes are shared, so they give statistics only of so many people. They must not depend on
+/// sharing.min_count, which refits nothing; this is the strictest usual value.
+constexpr Index fewest_in_notes = 21;
+
+/// The smallest count that a mean and a deviation give back. With three values, they give all three counts.
+Index smallest_cell(const std::vector<Tie>& ties, Index people) {
+  const auto [rarest, commonest] = std::ranges::minmax(ties, {}, &Tie::people);
+  return ties.size() <= 3 ? rarest.people : people - commonest.people;
+}
+
 MeasurementType dropped(const std::string& reason) {
   return {std::nullopt, Kind::continuous, "dropped: " + reason};
 }
@@ -68,8 +78,9 @@ MeasurementType binned(std::span<const double> sorted, const std::vector<Tie>& t
     passed = below;
   }
   if (cuts.empty()) return dropped(fmt::format("no two bins have {} people each", cell));
-  // The note is shared, so it gives no one's exact value.
-  const std::string note = fmt::format("{} bins, cut near {:.3g}", cuts.size() + 1, fmt::join(cuts, " and "));
+  std::string note = fmt::format("{} bins", cuts.size() + 1);
+  if (smallest_cell(ties, std::ssize(sorted)) >= fewest_in_notes)
+    note += fmt::format(", cut near {:.3g}", fmt::join(cuts, " and "));
   return {ValueMap{0, Form::bins, cuts}, Kind::ordered, note};
 }
 
@@ -107,8 +118,10 @@ MeasurementType scaled(Scale scale, std::span<const double> sorted, const std::v
   const auto values = as_array(sorted.data(), std::ssize(sorted));
   const double mean = values.mean();
   const double deviation = std::sqrt((values - mean).square().mean());
-  return {ValueMap{0, Form::standardise, {mean}, {deviation}}, Kind::continuous,
-          fmt::format("standardised: mean {:g}, deviation {:g}", mean, deviation)};
+  std::string note = "standardised";
+  if (smallest_cell(ties, std::ssize(sorted)) >= fewest_in_notes)
+    note += fmt::format(": mean {:g}, deviation {:g}", mean, deviation);
+  return {ValueMap{0, Form::standardise, {mean}, {deviation}}, Kind::continuous, note};
 }
 
 /// Under PHESANT's rules rare values and negative codes become missing, and the commonest is the reference.
