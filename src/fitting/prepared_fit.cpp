@@ -103,7 +103,7 @@ PreparedFit::PreparedFit(Communicator group, const Workspace& workspace, const F
   training_ = sample_of(training, outcomes);
   training_.clusters = clusters_of(workspace, training_.rows);
   for (const Index row : training_.rows) {
-    if (validation_.people == 0) training_.inner_draws.push_back(split.inner_draw(row));
+    training_.inner_draws.push_back(split.inner_draw(row));
     if (fit.refit != Fit::no_refit)
       training_.weights.push_back(refit_weight(workspace.study.seed(), split.key_of(row), fit.refit));
   }

@@ -55,9 +55,18 @@ struct BlendForm {
   Matrix<float> weights;  ///< [members, scores]
 };
 
+struct MemberView;
+
+/// Another scorer, which reads functions of single terms and gives some of the scores. The scorer of this
+/// form owns both.
+struct ViewForm {
+  const MemberView* view;
+  Scorer* member;
+};
+
 /// How a scorer gets from terms to scores, which is what attributions need.
 struct ScoreForm {
-  std::variant<LinearForm, TreeForm, NetworkForm, FilledForm, FormulaForm, BlendForm> kind;
+  std::variant<LinearForm, TreeForm, NetworkForm, FilledForm, FormulaForm, BlendForm, ViewForm> kind;
 };
 
 }  // namespace pansurv

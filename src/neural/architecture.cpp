@@ -11,7 +11,7 @@ double Architecture::weight_count() const {
     }
     return inputs;
   };
-  const auto inputs = static_cast<double>(features);
+  const auto inputs = static_cast<double>(features + sparse_features);
   const auto copies = static_cast<double>(outcomes);
   const double shared = chain(chain(inputs, hidden, 1), {factors, embedding}, 1);
   const double own = branch.empty() ? 0 : chain(inputs, branch, copies);

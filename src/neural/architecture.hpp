@@ -20,8 +20,11 @@ struct Architecture {
   std::vector<int> head{};
   double branch_dropout = 0;
   double head_dropout = 0;
+  /// More features, which are mostly zero and are read apart from the others. It is never stored.
+  Index sparse_features = 0;
 
   bool is_branched() const { return !branch.empty() || !head.empty(); }
+  bool can_read_sparse_features() const { return !hidden.empty() && !is_branched(); }
   /// What the units that meet the embeddings start from. They must carry scores of either sign, and a
   /// rectifier that starts at zero is soon pushed below it for everyone, from where it never returns.
   float embedding_bias() const {

@@ -30,6 +30,7 @@ class HiddenLayer {
               Element element, Index rows);
 
   void initialise(std::uint64_t seed, Index inputs, double variance, float bias, WeightValues& values) const;
+  LinearLayer& linear() { return linear_; }
   Index units() const { return linear_.outputs(); }
   const Operand& output() const { return output_; }
   LayerPlace place() const { return {linear_.block(), linear_.first_bias(), first_statistic_, style_}; }

@@ -21,6 +21,7 @@ class LayerStack {
              std::vector<LayerShape> shapes);
 
   void initialise(std::uint64_t seed, WeightValues& values) const;
+  HiddenLayer& first() { return layers_.front(); }
   bool empty() const { return layers_.empty(); }
   /// Of the output, without padding.
   Index units() const { return units_before(layers_.size()); }

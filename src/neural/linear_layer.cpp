@@ -15,11 +15,13 @@ LinearLayer::LinearLayer(WeightLayout& layout, Index inputs, Index outputs, Bloc
 
 void LinearLayer::initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const {
   Random random(seed, Purpose::initial_weights, first_bias_);
-  const double deviation = std::sqrt(variance / static_cast<double>(std::max<Index>(1, inputs)));
-  for (Index i = 0; i < inputs; ++i) {
-    for (Index j = 0; j < outputs(); ++j) {
-      values.matrices[block_.offset + i * width() + j] = static_cast<float>(deviation * random.normal());
-    }
+  const Index all_inputs = inputs + (sparse_ ? sparse_->block().rows : 0);
+  const double deviation = std::sqrt(variance / static_cast<double>(std::max<Index>(1, all_inputs)));
+  for (Index i = 0; i < all_inputs; ++i) {
+    const Index first = i < inputs || !sparse_ ? block_.offset + i * width()
+                                               : sparse_->block().offset + (i - inputs) * width();
+    for (Index j = 0; j < outputs(); ++j)
+      values.matrices[first + j] = static_cast<float>(deviation * random.normal());
   }
 }
 
@@ -27,6 +29,7 @@ void LinearLayer::forward(const WorkingWeights& weights, const Operand& input) {
   Factor matrix = weights.factor(block_);
   matrix.rows = input.without_padding().columns;
   multiply(input.without_padding(), matrix, sums_.data());
+  if (sparse_) sparse_->add_outputs(weights, *sparse_inputs_, sums_);
 }
 
 void LinearLayer::backward(const WorkingWeights& weights, const Operand& input, Index rows,
@@ -35,6 +38,10 @@ void LinearLayer::backward(const WorkingWeights& weights, const Operand& input, 
   if (block_.role != BlockRole::fixed)
     multiply(input.without_padding().transposed(), deltas_.factor(),
              gradient.matrices.data() + block_.offset);
+  if (sparse_) {
+    for (Index i = 0; i < rows; ++i) deltas_.load(i, {0, width()}, &sums_(i, 0));
+    sparse_->add_gradient(*sparse_inputs_, sums_, gradient);
+  }
   if (input_gradient == nullptr) return;
   Factor matrix = weights.factor(block_).transposed();
   matrix.rows = outputs();

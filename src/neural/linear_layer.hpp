@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "neural/plain_network.hpp"
-#include "neural/weights.hpp"
+#include "neural/sparse_layer.hpp"
 
 namespace pansurv {
 
@@ -11,6 +13,11 @@ class LinearLayer {
  public:
   LinearLayer(WeightLayout& layout, Index inputs, Index outputs, BlockRole role, Element element, Index rows);
 
+  /// Gives it `count` more inputs that are mostly zero, which each pass then finds in `inputs`.
+  void add_sparse_inputs(WeightLayout& layout, Index count, const SparseInputs& inputs) {
+    sparse_.emplace(layout, count, outputs(), BlockRole::reads_sparse_features);
+    sparse_inputs_ = &inputs;
+  }
   /// Normal weights of the given variance times 1 / inputs, for the first `inputs` rows: the rest is padding.
   void initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const;
 
@@ -23,7 +30,8 @@ class LinearLayer {
   Operand& deltas() { return deltas_; }
 
   void forward(const WorkingWeights& weights, const Operand& input);
-  /// From the first `rows` deltas, writes the matrix's gradient and, unless null, the input's.
+  /// From the first `rows` deltas, writes the matrix's gradient and, unless null, the input's. With sparse
+  /// inputs, it overwrites sums().
   void backward(const WorkingWeights& weights, const Operand& input, Index rows, WeightValues& gradient,
                 float* input_gradient);
   /// With its biases, for the first `inputs` rows. The weights must be in fp32.
@@ -34,6 +42,8 @@ class LinearLayer {
   Index first_bias_;
   Matrix<float> sums_;
   Operand deltas_;
+  std::optional<SparseLayer> sparse_;
+  const SparseInputs* sparse_inputs_ = nullptr;
 };
 
 }  // namespace pansurv

@@ -36,6 +36,7 @@ class Network {
 
   /// Where the caller puts a batch's features.
   Operand& input() { return input_; }
+  SparseInputs& sparse_input() { return sparse_input_; }
 
   virtual void initialise(std::uint64_t seed, const OutputStart& start, WeightValues& values) const = 0;
   /// Every outcome's score for the rows of input(), with padding after them. With a batch it is a training
@@ -46,6 +47,9 @@ class Network {
                              WeightValues& gradient) = 0;
   /// For any number of people. It is good until the next call, and while `values` lasts.
   virtual PanelScorer panel_scorer(const WeightValues& values, const Operand& features) = 0;
+  /// The same for a network that also has sparse features.
+  PanelScorer split_panel_scorer(const WeightValues& values, const Operand& features,
+                                 const SparseInputs& sparse);
   /// From weights in fp32.
   virtual PlainNetwork plain(const WorkingWeights& weights) const = 0;
   virtual NetworkPlaces places() const = 0;
@@ -62,6 +66,8 @@ class Network {
 
  private:
   Operand input_;
+  SparseInputs sparse_input_;
+  const SparseInputs* sparse_of_panel_ = nullptr;  ///< during split_panel_scorer()
   LayerStack trunk_;
 };
 

@@ -5,6 +5,38 @@
 #include "core/timing.hpp"
 
 namespace pansurv {
+namespace {
+
+/// With fewer steps in an epoch, a step's gradient is no longer mostly noise.
+constexpr Index fewest_noisy_steps = 16;
+
+/// `direction` is the momentum, or else the gradient itself.
+void update_weights(Matrix<float>& state, Range range, const float* gradient, const float* direction,
+                    StepSizes sizes, float shrinkage) {
+  const auto of = [&](int part) { return as_array(&state(part, range.begin), range.size()); };
+  auto value = of(AdamPart::value), moment = of(AdamPart::second_moment);
+  const auto slope = as_array(gradient + range.begin, range.size());
+  const auto old_value = as_array(static_cast<const float*>(value.data()), range.size());
+  const auto heading = as_array(direction + range.begin, range.size());
+  if (sizes.by_row) {
+    moment[0] = next_second_moment(moment[0], slope.square().mean());
+    value = next_value(old_value, heading, moment[0], sizes);
+  } else {
+    moment = next_second_moment(moment, slope.square());
+    value = next_value(old_value, heading, moment, sizes);
+  }
+  if (shrinkage > 0) value *= share_kept(value.matrix().norm(), shrinkage);
+  if (sizes.averaging > 0) of(AdamPart::average) = next_average(of(AdamPart::average), value, sizes);
+}
+
+/// Returns the whole row of momenta.
+const float* update_momentum(Matrix<float>& state, Range range, const float* gradient) {
+  auto momentum = as_array(&state(AdamPart::momentum, range.begin), range.size());
+  momentum = next_momentum(momentum, as_array(gradient + range.begin, range.size()));
+  return &state(AdamPart::momentum, 0);
+}
+
+}  // namespace
 
 StepSizes OptimiserSettings::sizes_of(Index step, Index steps_per_epoch) const {
   const auto steps = static_cast<double>(step);
@@ -18,11 +50,11 @@ StepSizes OptimiserSettings::sizes_of(Index step, Index steps_per_epoch) const {
 }
 
 float OptimiserSettings::shrinkage_of(const WeightLayout::Block& block, Index steps_per_epoch) const {
-  if (block.role != BlockRole::reads_features) return 0;
+  if (block.role != BlockRole::reads_features && block.role != BlockRole::reads_sparse_features) return 0;
   // By chance alone, an epoch's mean gradient for each weight is 1 / sqrt(steps) of a batch's, which is
-  // Adam's unit. With few steps that unit is no longer mostly noise.
+  // Adam's unit.
   const double chance = std::sqrt(static_cast<double>(block.outputs) /
-                                  static_cast<double>(std::max<Index>(16, steps_per_epoch)));
+                                  static_cast<double>(std::max(fewest_noisy_steps, steps_per_epoch)));
   return static_cast<float>(learning_rate) * static_cast<float>(shrinkage * chance);
 }
 
@@ -51,58 +83,52 @@ Archive OptimiserState::archive() const {
 }
 
 Optimiser::Optimiser(Communicator comm, const WeightLayout& layout, const WeightValues& start,
-                     Element element, OptimiserSettings settings, Index steps_per_epoch)
+                     Element element, OptimiserSettings settings, Index steps_per_epoch, Index batch_size)
     : comm_(std::move(comm)),
       settings_(settings),
       steps_per_epoch_(steps_per_epoch),
       weights_(start, element) {
-  share_out(layout);
-  matrix_state_.setZero(AdamPart::count, mine_.size());
-  bias_state_.setZero(AdamPart::count, layout.biases);
-  for (const int part : {AdamPart::value, AdamPart::average}) {
-    matrix_state_.row(part) = start.matrices.segment(mine_.begin, mine_.size());
-    bias_state_.row(part) = Vector<float>::Map(start.biases.data(), layout.biases);
+  parts_.push_back({{0, layout.matrices}, false, settings, steps_per_epoch});
+  if (const WeightLayout::Block& last = layout.blocks.back(); last.role == BlockRole::reads_sparse_features) {
+    parts_[0].values.end = last.offset;
+    // A row's step costs about as much as a person's passes.
+    const Index steps =
+        std::min(steps_per_epoch, std::max(fewest_noisy_steps, steps_per_epoch * batch_size / last.rows));
+    // Adam drifts, wanders and decays as far in an epoch if these grow with the root of the batch.
+    const double growth = std::sqrt(static_cast<double>(steps_per_epoch) / static_cast<double>(steps));
+    settings.learning_rate *= growth;
+    settings.weight_decay *= growth;
+    parts_.push_back({{last.offset, layout.matrices}, true, settings, steps});
   }
-  arrived_.resize(comm_.size(), mine_.size());
+  for (Part& part : parts_) {
+    share_out(layout, part);
+    part.state.setZero(AdamPart::count, part.mine.size());
+    for (const int row : {AdamPart::value, AdamPart::average})
+      part.state.row(row) = start.matrices.segment(part.values.begin + part.mine.begin, part.mine.size());
+    part.arrived.resize(comm_.size(), part.mine.size());
+  }
+  bias_state_.setZero(AdamPart::count, layout.biases);
+  for (const int row : {AdamPart::value, AdamPart::average})
+    bias_state_.row(row) = Vector<float>::Map(start.biases.data(), layout.biases);
 }
 
 /// Slices are whole rows of the matrices, so that one rank has all of a feature's weights.
-void Optimiser::share_out(const WeightLayout& layout) {
-  slices_.assign(comm_.size() + 1, 0);
-  std::vector<Stretch> rows;
+void Optimiser::share_out(const WeightLayout& layout, Part& part) const {
+  part.slices.assign(comm_.size() + 1, 0);
   for (const WeightLayout::Block& block : layout.blocks) {
-    const float shrinkage = settings_.shrinkage_of(block, steps_per_epoch_);
+    if (block.offset < part.values.begin || block.offset >= part.values.end) continue;
+    const float shrinkage = part.settings.shrinkage_of(block, part.steps_per_epoch);
     for (Index i = 0; i < block.rows; ++i) {
-      const Index begin = block.offset + i * block.columns;
-      const Index owner = begin * comm_.size() / layout.matrices;
-      std::fill(slices_.begin() + owner + 1, slices_.end(), begin + block.columns);
+      const Index begin = block.offset - part.values.begin + i * block.columns;
+      const Index owner = begin * comm_.size() / part.values.size();
+      std::fill(part.slices.begin() + owner + 1, part.slices.end(), begin + block.columns);
       if (owner == comm_.rank() && block.role != BlockRole::fixed)
-        rows.push_back({{begin, begin + block.outputs}, shrinkage});
+        part.stretches.push_back({{begin, begin + block.outputs}, shrinkage});
     }
   }
-  mine_ = {slices_[comm_.rank()], slices_[comm_.rank() + 1]};
-  for (const Stretch& row : rows) {
-    stretches_.push_back({{row.values.begin - mine_.begin, row.values.end - mine_.begin}, row.shrinkage});
-  }
-}
-
-void Optimiser::update(Matrix<float>& state, Range range, const float* gradient, StepSizes sizes,
-                       float shrinkage) {
-  const auto of = [&](int part) {
-    return as_array(state.data() + part * state.cols() + range.begin, range.size());
-  };
-  auto value = of(AdamPart::value), momentum = of(AdamPart::momentum), moment = of(AdamPart::second_moment);
-  const auto slope = as_array(gradient + range.begin, range.size());
-  momentum = next_momentum(momentum, slope);
-  if (sizes.by_row) {
-    moment[0] = next_second_moment(moment[0], slope.square().mean());
-    value = next_value(value, momentum, moment[0], sizes);
-  } else {
-    moment = next_second_moment(moment, slope.square());
-    value = next_value(value, momentum, moment, sizes);
-  }
-  if (shrinkage > 0) value *= share_kept(value.matrix().norm(), shrinkage);
-  if (sizes.averaging > 0) of(AdamPart::average) = next_average(of(AdamPart::average), value, sizes);
+  part.mine = {part.slices[comm_.rank()], part.slices[comm_.rank() + 1]};
+  for (Stretch& row : part.stretches)
+    row.values = {row.values.begin - part.mine.begin, row.values.end - part.mine.begin};
 }
 
 void Optimiser::step(WeightValues& gradient) {
@@ -110,29 +136,52 @@ void Optimiser::step(WeightValues& gradient) {
   const StepSizes sizes = settings_.sizes_of(++steps_, steps_per_epoch_);
 
   comm_.sum(gradient.biases);
-  update(bias_state_, {0, bias_state_.cols()}, gradient.biases.data(), sizes.for_biases(), 0);
-  std::copy_n(&bias_state_(AdamPart::value, 0), bias_state_.cols(), weights_.biases.begin());
+  const Range biases{0, bias_state_.cols()};
+  if (biases.size() > 0) {
+    const float* slopes = gradient.biases.data();
+    update_weights(bias_state_, biases, slopes, update_momentum(bias_state_, biases, slopes),
+                   sizes.for_biases(), 0);
+    std::copy_n(&bias_state_(AdamPart::value, 0), biases.size(), weights_.biases.begin());
+  }
+  take_step(parts_.front(), sizes, gradient.matrices.data());
 
-  comm_.trade_slices(gradient.matrices.data(), slices_, arrived_.data());
-  float* sum = gradient.matrices.data() + mine_.begin;
+  // One of the sparse part's steps ends each epoch, so that a checkpoint leaves no gradient behind.
+  Part& last = parts_.back();
+  const auto own_steps = [&](Index steps) { return steps * last.steps_per_epoch / steps_per_epoch_; };
+  if (!last.is_sparse || own_steps(steps_) == own_steps(steps_ - 1)) return;
+  StepSizes own_sizes = last.settings.sizes_of(own_steps(steps_), last.steps_per_epoch);
+  // It has no momentum, which would lag by most of an epoch.
+  own_sizes.rate = static_cast<float>(last.settings.learning_rate);
+  take_step(last, own_sizes, gradient.matrices.data() + last.values.begin);
+  gradient.matrices.tail(last.values.size()).setZero();
+}
+
+void Optimiser::take_step(Part& part, const StepSizes& sizes, float* gradient) {
+  comm_.trade_slices(gradient, part.slices, part.arrived.data());
+  float* sum = gradient + part.mine.begin;
+  const Index first = part.values.begin + part.mine.begin;
 #pragma omp parallel for schedule(static)
-  for (const Stretch& stretch : stretches_) {
+  for (const Stretch& stretch : part.stretches) {
     const Range range = stretch.values;
     for (int rank = 0; rank < comm_.size(); ++rank) {
       if (rank != comm_.rank())
-        as_array(sum + range.begin, range.size()) += as_array(&arrived_(rank, range.begin), range.size());
+        as_array(sum + range.begin, range.size()) += as_array(&part.arrived(rank, range.begin), range.size());
     }
-    update(matrix_state_, range, sum, sizes, stretch.shrinkage);
-    weights_.matrices.store(0, {mine_.begin + range.begin, mine_.begin + range.end},
-                            &matrix_state_(AdamPart::value, range.begin));
+    const float* direction = part.is_sparse ? sum : update_momentum(part.state, range, sum);
+    update_weights(part.state, range, sum, direction, sizes, stretch.shrinkage);
+    weights_.matrices.store(0, {first + range.begin, first + range.end},
+                            &part.state(AdamPart::value, range.begin));
   }
-  comm_.gather_in_place(weights_.matrices.at(0), weights_.matrices.element_size(), slices_);
+  comm_.gather_in_place(weights_.matrices.at(0, part.values.begin), weights_.matrices.element_size(),
+                        part.slices);
 }
 
-Vector<float> Optimiser::whole(int part) const {
-  Vector<float> values(slices_.back());
-  values.segment(mine_.begin, mine_.size()) = matrix_state_.row(part);
-  comm_.gather_in_place(values.data(), sizeof(float), slices_);
+Vector<float> Optimiser::whole(int adam_part) const {
+  Vector<float> values(parts_.back().values.end);
+  for (const Part& part : parts_) {
+    values.segment(part.values.begin + part.mine.begin, part.mine.size()) = part.state.row(adam_part);
+    comm_.gather_in_place(values.data() + part.values.begin, sizeof(float), part.slices);
+  }
   return values;
 }
 
@@ -146,13 +195,14 @@ WeightValues Optimiser::averaged() const {
 }
 
 OptimiserState Optimiser::state() const {
-  Matrix<float> matrices(Index{AdamPart::count}, slices_.back());
+  Matrix<float> matrices(Index{AdamPart::count}, parts_.back().values.end);
   for (int part = 0; part < AdamPart::count; ++part) matrices.row(part) = whole(part);
   return {std::move(matrices), bias_state_, weights_.statistics, steps_};
 }
 
 void Optimiser::restore(const OptimiserState& state) {
-  matrix_state_ = state.matrices.middleCols(mine_.begin, mine_.size());
+  for (Part& part : parts_)
+    part.state = state.matrices.middleCols(part.values.begin + part.mine.begin, part.mine.size());
   bias_state_ = state.biases;
   steps_ = state.steps;
   weights_.matrices.store(0, {0, state.matrices.cols()}, &state.matrices(AdamPart::value, 0));

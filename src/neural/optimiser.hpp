@@ -40,10 +40,13 @@ struct OptimiserState {
 ///
 /// Each rank keeps the fp32 state of one slice of the matrices: it receives everyone's gradients for that
 /// slice, updates it, and shares the result in the precision of the products. Every member is collective.
+///
+/// A step costs the same for every row of weights, however few people have its feature. The rows of sparse
+/// features therefore take fewer and longer steps, each from the gradients of several batches.
 class Optimiser {
  public:
   Optimiser(Communicator comm, const WeightLayout& layout, const WeightValues& start, Element element,
-            OptimiserSettings settings, Index steps_per_epoch);
+            OptimiserSettings settings, Index steps_per_epoch, Index batch_size = 0);
 
   WorkingWeights& weights() { return weights_; }
   /// `gradient` is this rank's part of the sum.
@@ -60,21 +63,29 @@ class Optimiser {
     float shrinkage;
   };
 
-  void share_out(const WeightLayout& layout);
-  static void update(Matrix<float>& state, Range range, const float* gradient, StepSizes sizes,
-                     float shrinkage);
-  Vector<float> whole(int part) const;
+  /// Consecutive blocks that take their steps together. Places count from the part's start.
+  struct Part {
+    Range values;  ///< in the layout
+    bool is_sparse;
+    OptimiserSettings settings;
+    Index steps_per_epoch;
+    std::vector<Index> slices{};  ///< [rank + 1]
+    Range mine{};
+    std::vector<Stretch> stretches{};
+    Matrix<float> state{};    ///< [AdamPart, slice]
+    Matrix<float> arrived{};  ///< [rank, slice]
+  };
+
+  void share_out(const WeightLayout& layout, Part& part) const;
+  void take_step(Part& part, const StepSizes& sizes, float* gradient);
+  Vector<float> whole(int adam_part) const;
 
   Communicator comm_;
   OptimiserSettings settings_;
   Index steps_per_epoch_;
   WorkingWeights weights_;
-  std::vector<Index> slices_;  ///< [rank + 1]
-  Range mine_;
-  std::vector<Stretch> stretches_;
-  Matrix<float> matrix_state_;  ///< [part, slice]
-  Matrix<float> bias_state_;    ///< [part, biases], the same on every rank
-  Matrix<float> arrived_;       ///< [rank, slice]
+  std::vector<Part> parts_;
+  Matrix<float> bias_state_;  ///< [AdamPart, biases], the same on every rank
   Index steps_ = 0;
 };
 

@@ -19,6 +19,12 @@ class OutcomeLearner : public Learner {
         objective_(std::move(objective)),
         network_(Network::make(layout_, architecture, training.element(), rows)) {}
 
+  /// For an architecture with sparse features. They must outlive the learner too.
+  void set_sparse_features(const SparseInputs& training, const SparseInputs& validation) {
+    sparse_training_ = &training;
+    sparse_validation_ = &validation;
+  }
+
   const WeightLayout& layout() const override { return layout_; }
   WeightValues initial_weights(std::uint64_t seed) const override {
     WeightValues values(layout_);
@@ -33,11 +39,18 @@ class OutcomeLearner : public Learner {
       training_->prefetch_row(batch.people[std::min(i + 2, batch.rows() - 1)]);
       network_->input().copy_row(i, *training_, batch.people[i]);
     }
+    if (sparse_training_ != nullptr) {
+      network_->sparse_input().clear();
+      for (const int person : batch.people) network_->sparse_input().append_row(sparse_training_->of(person));
+    }
     network_->differentiate(weights, batch, *objective_, gradient);
   }
   void end_epoch() override { objective_->end_epoch(); }
   double validation_loss(const WeightValues& values) override {
-    return objective_->validation_loss(network_->panel_scorer(values, *validation_));
+    return objective_->validation_loss(
+        sparse_validation_ != nullptr
+            ? network_->split_panel_scorer(values, *validation_, *sparse_validation_)
+            : network_->panel_scorer(values, *validation_));
   }
   std::unique_ptr<GpuLearner> on_gpu(Device& gpu, Index rows) override;
   Archive state() const override { return objective_->state(); }
@@ -50,6 +63,8 @@ class OutcomeLearner : public Learner {
   Matrix<float> embeddings_;
   const Operand* training_;
   const Operand* validation_;
+  const SparseInputs* sparse_training_ = nullptr;
+  const SparseInputs* sparse_validation_ = nullptr;
   std::unique_ptr<Objective> objective_;
   WeightLayout layout_;
   std::unique_ptr<Network> network_;

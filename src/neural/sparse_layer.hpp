@@ -20,6 +20,10 @@ struct SparseInputs {
   std::span<const SparseValue> of(Index row) const {
     return {values.data() + first[row], values.data() + first[row + 1]};
   }
+  void append_row(std::span<const SparseValue> row) {
+    values.insert(values.end(), row.begin(), row.end());
+    end_row();
+  }
   /// Makes a row of the values that were appended since the last one.
   void end_row() { first.push_back(static_cast<int>(values.size())); }
   void clear() {
@@ -40,6 +44,9 @@ class SparseLayer {
   void forward(const WorkingWeights& weights, const SparseInputs& inputs, Matrix<float>& sums) const;
   /// From the derivatives by those columns, writes the gradient by the weights.
   void backward(const SparseInputs& inputs, const Matrix<float>& deltas, WeightValues& gradient) const;
+  /// The same two, but adding to what is there.
+  void add_outputs(const WorkingWeights& weights, const SparseInputs& inputs, Matrix<float>& sums) const;
+  void add_gradient(const SparseInputs& inputs, const Matrix<float>& deltas, WeightValues& gradient) const;
 
  private:
   WeightLayout::Block block_;

@@ -9,7 +9,7 @@ class CpuTrainer : public Trainer {
              const TrainingPlan& plan)
       : batches_(batches),
         learner_(learner),
-        optimiser_(comm, learner.layout(), start, plan.element, plan.optimiser, batches.steps()),
+        optimiser_(comm, learner.layout(), start, plan.element, plan.optimiser, batches.steps(), plan.batch),
         gradient_(learner.layout()) {}
 
   void train(int epoch) override {

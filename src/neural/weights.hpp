@@ -11,6 +11,9 @@ enum class BlockRole {
   inner,
   reads_features,  ///< a row belongs to one feature, and can be shrunk away
   fixed,           ///< not trained
+  /// Like reads_features, for features that are mostly zero. It must be a layout's last block. Its gradient
+  /// adds up over batches, until the optimiser takes a step and clears it.
+  reads_sparse_features,
 };
 
 /// Where a network's numbers lie in three flat arrays, so that the optimiser needs to know nothing of layers.

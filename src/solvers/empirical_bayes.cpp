@@ -232,7 +232,8 @@ void MeanField::sweep() {
 
 }  // namespace
 
-Matrix<float> posterior_means(Design<float>& design, const RiskSets& risk_sets) {
+Matrix<float> posterior_means(Design<float>& design, const RiskSets& risk_sets,
+                              std::span<const float> variances) {
   const Timed timed(Activity::optimiser);
   const Communicator& comm = risk_sets.comm();
   const Index p = design.features();
@@ -240,7 +241,9 @@ Matrix<float> posterior_means(Design<float>& design, const RiskSets& risk_sets) 
   std::vector<Index> outcomes = places_in({0, risk_sets.outcomes()});
   std::erase_if(outcomes, [&](Index k) { return loss.curvature(k) == 0; });
   const Range mine = comm.share(std::ssize(outcomes));
-  MeanField field(comm, design.covariance(comm), prior_scales(comm, design),
+  Vector<float> scales = prior_scales(comm, design);
+  if (!variances.empty()) scales.array() *= as_array(variances.data(), p);
+  MeanField field(comm, design.covariance(comm), std::move(scales),
                   curvature_roots(comm, design, risk_sets, outcomes).middleCols(mine.begin, mine.size()));
 
   // Each rank proposes the next point for its own outcomes, and says whether the loss must be seen there.

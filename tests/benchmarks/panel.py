@@ -8,12 +8,15 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import h5py
 import numpy as np
 import pandas as pd
 from accuracy import PUBLIC_DATA, REAL
 from bench import SCRATCH, pansurv, peer
 
-CHOSEN_ON = ("flchain", "colon")
+CHOSEN_ON = ("flchain", "flchain by cause", "colon", "pbc", "mgus2", "gbsg", "TRACE", "SUPPORT")
+CAUSES_OF_DEATH = ("Circulatory", "Neoplasms", "Respiratory", "Mental", "Nervous", "Digestive")
+CAUSES = f"c{CAUSES_OF_DEATH}"
 TEST_PEOPLE = 4000
 LINEAR_MODELS = {
     "ridge": "cox\nstandard_errors = no\n[search.ridge]\nridge = 1 | 10 | 30 | 100 | 300 | 1000 | 3000",
@@ -93,26 +96,43 @@ class Pathways:
         return f"seed = {seed}\n[simulate]\n{self.keys}\n[split]\nfractions = 0.6 0.1 0.3\n"
 
 
+def in_five_folds(people: pd.DataFrame, seed: int, columns: str, outcomes: dict[str, tuple[str, str]]) -> str:
+    people.assign(id=people.index).to_csv(SCRATCH / "people.csv", index=False)
+    return (
+        f"seed = {seed}\n[features.all]\ncolumns = {columns}\n[split]\nfolds = 5\n"
+        + "".join(f"[outcome.{name}]\ntime = {t}\nevent = {e}\n" for name, (t, e) in outcomes.items())
+        + "[participants]\nfile = people.csv\n"
+    )
+
+
 @dataclass
 class FromR:
-    """A cohort of R's survival package, in five folds."""
+    """A cohort of R's survival package, or of one that riskRegression brings."""
 
     expression: str
     columns: str
     outcomes: dict[str, tuple[str, str]]
+    more_keys: str = ""
 
     def study(self, seed: int) -> str:
         script = f"library(survival); write.csv({self.expression}, row.names = FALSE)"
         table = subprocess.run(["Rscript", "-e", script], check=True, capture_output=True, text=True).stdout
-        people = pd.read_csv(io.StringIO(table))
-        people.assign(id=people.index).to_csv(SCRATCH / "people.csv", index=False)
         return (
-            f"seed = {seed}\n[participants]\nfile = people.csv\n[features.all]\ncolumns = {self.columns}\n"
-            + "".join(
-                f"[outcome.{name}]\ntime = {t}\nevent = {e}\n" for name, (t, e) in self.outcomes.items()
-            )
-            + "[split]\nfolds = 5\n"
+            in_five_folds(pd.read_csv(io.StringIO(table)), seed, self.columns, self.outcomes) + self.more_keys
         )
+
+
+@dataclass
+class FromDeepSurv:
+    """A cohort of the DeepSurv paper, with its two parts joined."""
+
+    file: str
+
+    def study(self, seed: int) -> str:
+        with h5py.File(PUBLIC_DATA / "deepsurv" / self.file) as stored:
+            x, t, e = (np.concatenate([stored[part][name] for part in ("train", "test")]) for name in "xte")
+        people = pd.DataFrame(x).add_prefix("x").assign(t=t, e=e)
+        return in_five_folds(people, seed, "x*", {"dead": ("t", "e")})
 
 
 @dataclass
@@ -123,7 +143,7 @@ class Public:
         return f"seed = {seed}\n{self.sections}[split]\nfolds = 5\n"
 
 
-COHORTS: dict[str, Simulation | Pathways | FromR | Public] = {
+COHORTS: dict[str, Simulation | Pathways | FromR | FromDeepSurv | Public] = {
     "small": Simulation(small, 1000, 10, 0.8),
     "dense": Simulation(dense, 5000, 4),
     "history": Simulation(history, 5000, 4),
@@ -135,6 +155,29 @@ COHORTS: dict[str, Simulation | Pathways | FromR | Public] = {
         "rx sex age obstruct perfor adhere nodes differ extent surg node4",
         {"dead": ("time.x", "status.x"), "recurrence": ("time.y", "status.y")},
     ),
+    "flchain by cause": FromR(
+        f"cbind(flchain, sapply({CAUSES}, function(cause) +(flchain$chapter %in% cause)))",
+        "age sex kappa lambda creatinine mgus",
+        {cause.lower(): ("futime", cause) for cause in CAUSES_OF_DEATH},
+        "age = age\n[time]\nscale = age\n",
+    ),
+    "pbc": FromR(
+        "transform(pbc, dead = +(status == 2))",
+        "age sex ascites hepato spiders edema bili chol albumin copper alk.phos ast trig platelet protime stage",
+        {"dead": ("time", "dead")},
+    ),
+    "mgus2": FromR(
+        "mgus2", "age sex hgb creat mspike", {"dead": ("futime", "death"), "cancer": ("ptime", "pstat")}
+    ),
+    "gbsg": FromR("gbsg", "age meno size grade nodes pgr er hormon", {"recurrence": ("rfstime", "status")}),
+    "TRACE": FromR(
+        "transform(get(data(TRACE, package = 'timereg')), dead = +(status != 0), days = time * 365.25)",
+        "wmi chf age sex diabetes vf",
+        {"dead": ("days", "dead")},
+    ),
+    "SUPPORT": FromDeepSurv("support_train_test.h5"),
+    "METABRIC": FromDeepSurv("metabric_IHC4_clinical_train_test.h5"),
+    "nwtco": FromR("nwtco", "instit histol stage study age", {"relapse": ("edrel", "rel")}),
     "rotterdam": FromR(
         "rotterdam",
         "year age meno size grade nodes pgr er hormon chemo",

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "analyses/explain/network_attributor.hpp"
+#include "analyses/explain/view_attributor.hpp"
 #include "core/text.hpp"
 #include "trees/tree_shap.hpp"
 
@@ -215,6 +216,7 @@ std::unique_ptr<Attributor> Attributor::make(Scorer& scorer, const Setting& sett
     return network_attributor(std::move(*networks), setting);
   if (const auto* blend = std::get_if<BlendForm>(&form.kind))
     return std::make_unique<BlendAttributor>(*blend, setting);
+  if (const auto* view = std::get_if<ViewForm>(&form.kind)) return view_attributor(*view, setting);
   return std::make_unique<FormulaAttributor>(scorer, std::get<FormulaForm>(form.kind), setting);
 }
 
@@ -222,9 +224,13 @@ std::string method_of(const ScoreForm& form) {
   if (std::holds_alternative<TreeForm>(form.kind)) return "TreeSHAP";
   if (const auto* blend = std::get_if<BlendForm>(&form.kind)) {
     std::vector<std::string> methods;
-    for (const Scorer* member : blend->members) methods.push_back(method_of(member->form()));
+    for (const Scorer* member : blend->members) {
+      const std::string method = method_of(member->form());
+      if (std::ranges::count(methods, method) == 0) methods.push_back(method);
+    }
     return joined(methods, " + ");
   }
+  if (const auto* view = std::get_if<ViewForm>(&form.kind)) return method_of(view->member->form());
   return std::holds_alternative<NetworkForm>(form.kind) ? "integrated gradients" : "exact Shapley values";
 }
 

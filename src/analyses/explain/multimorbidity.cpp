@@ -24,15 +24,21 @@ Matrix<float> shared_weights(ScoreForm form) {
   return weights;
 }
 
+/// A blend's network, if it has one, is its first member.
+ScoreForm first_member_of(ScoreForm form) {
+  if (const auto* blend = std::get_if<BlendForm>(&form.kind))
+    return first_member_of(blend->members[0]->form());
+  if (const auto* view = std::get_if<ViewForm>(&form.kind)) return first_member_of(view->member->form());
+  return form;
+}
+
 /// [outcomes, length], with the replicates' vectors end to end.
 Matrix<float> disease_vectors(const ExplainedModel& model, const Archive& measured, Archive& result) {
   const FittedModel file(model.workspace.model_path(model.spec.name()));
   Matrix<float> vectors(std::ssize(model.outputs), 0);
   for (FitResult& replicate : file.replicates()) {
     const std::unique_ptr<Scorer> scorer = model.spec.model().scorer(replicate.take_state());
-    ScoreForm form = scorer->form();
-    // A blend's network, if it has one, is its first member.
-    if (const auto* blend = std::get_if<BlendForm>(&form.kind)) form = blend->members[0]->form();
+    ScoreForm form = first_member_of(scorer->form());
     const bool linear = std::holds_alternative<LinearForm>(form.kind);
     const Matrix<float> weights = shared_weights(std::move(form));
     // Weights on each outcome's own earlier score would make all outcomes unlike.

@@ -44,11 +44,12 @@ void add_members(const FittedModel& model, ResultTable& table) {
   const ModelSupport support(model);
   const auto members = model.read<std::string>("blend/members");
   const auto weights = model.read<double>("blend/weights");
+  const auto shares = model.read<double>("blend/shares");
   const Index outcomes = std::ssize(support.outcomes());
   for (Index k = 0; k < outcomes; ++k) {
     for (Index m = 0; m < std::ssize(members); ++m)
-      table.add_row(support.of_outcome(k),
-                    {model.name(), support.outcomes()[k], members[m], weights[m * outcomes + k], ""});
+      table.add_row(support.of_outcome(k), {model.name(), support.outcomes()[k], members[m],
+                                            weights[m * outcomes + k], shares[m * outcomes + k], ""});
   }
 }
 
@@ -105,9 +106,12 @@ void write_prediction_tables(const Workspace& workspace) {
                                                         {"note", note}});
     ResultTable& flags =
         gate.table("input_flags", {{"model", text}, {"feature", text}, {"flag", text}, {"people", count}});
-    ResultTable& members = gate.table(
-        "members",
-        {{"model", text}, {"outcome", text}, {"member", text}, {"weight", estimate}, {"note", note}});
+    ResultTable& members = gate.table("members", {{"model", text},
+                                                  {"outcome", text},
+                                                  {"member", text},
+                                                  {"weight", estimate},
+                                                  {"share", estimate},
+                                                  {"note", note}});
     for (const ModelSpec& spec : workspace.study.models) {
       const bool applied = workspace.split.is_external();
       if (!applied) add_members(FittedModel(workspace.model_path(spec.name())), members);

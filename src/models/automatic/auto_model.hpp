@@ -4,15 +4,15 @@
 
 namespace pansurv {
 
-/// A weighted sum of the log hazard ratios of a few unlike models, for someone who does not want to choose
-/// one.
+/// A cross-fitted stack: a weighted sum of the log hazard ratios of a few unlike models, for someone who does
+/// not want to choose one.
 class AutoModel : public Model {
  public:
   void declare(Keys& keys) override;
   ModelTraits traits() const override {
-    return {.stops_early = true, .random = true, .log_hazard_scores = true, .bytes_per_term = 4};
+    return {.random = true, .log_hazard_scores = true, .bytes_per_term = 4, .holds_sparse_terms = true};
   }
-  void check(const FitJob& job) const override { members_for(job); }
+  void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;
   std::unique_ptr<Scorer> scorer(const Archive& state) const override;
 

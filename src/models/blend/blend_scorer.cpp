@@ -36,4 +36,11 @@ ScoreForm BlendScorer::form() const {
   return {std::move(form)};
 }
 
+std::unique_ptr<Scorer> mean_scorer(std::vector<std::unique_ptr<Scorer>> scorers, Index outcomes) {
+  const Index count = std::ssize(scorers);
+  if (count == 1) return std::move(scorers.front());
+  return std::make_unique<BlendScorer>(
+      std::move(scorers), Matrix<double>::Constant(count, outcomes, 1 / static_cast<double>(count)));
+}
+
 }  // namespace pansurv

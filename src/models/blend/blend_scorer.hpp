@@ -25,4 +25,7 @@ class BlendScorer : public Scorer {
   Matrix<double> of_member_;
 };
 
+/// The mean of scorers that each give so many `outcomes`.
+std::unique_ptr<Scorer> mean_scorer(std::vector<std::unique_ptr<Scorer>> scorers, Index outcomes);
+
 }  // namespace pansurv

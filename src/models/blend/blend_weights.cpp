@@ -2,154 +2,110 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
-#include "models/training_range.hpp"
 #include "stats/ordered_cholesky.hpp"
-#include "survival/baseline_hazard.hpp"
 
 namespace pansurv {
 namespace {
 
-/// One outcome's log likelihood as a function of the weights, to second order about equal ones.
-struct WeightLikelihood {
-  double events;
-  Vector<double> gradient;
-  Matrix<double> information;
-};
-
-/// Calls use(block, each member's scores, their mean) for blocks of the validation people. NaN becomes 0.
-template <class Use>
-void score_validation(const FitJob& job, const TrainingRange& range,
-                      const std::vector<std::unique_ptr<Scorer>>& members, const Use& use) {
-  Matrix<double> terms = Matrix<double>::Zero(Scorer::block_rows, job.encoder.terms()), mean;
-  std::vector<Matrix<double>> scores(members.size());
-  job.comm.agree([&] {
-    for_blocks(std::ssize(job.validation.rows), Scorer::block_rows, [&](Range block) {
-      job.encoder.encode(std::span(job.validation.rows).subspan(block.begin, block.size()),
-                         [&](Range part, const Matrix<double>& encoded) {
-                           terms.middleRows(part.begin, part.size()) = range.tamed(encoded);
-                         });
-      mean.setZero(Scorer::block_rows, job.outcomes.size());
-      for (std::size_t m = 0; m < members.size(); ++m) {
-        members[m]->score(terms, scores[m]);
-        scores[m] = scores[m].array().isNaN().select(0.0, scores[m]);
-        mean += scores[m] / static_cast<double>(members.size());
-      }
-      use(block, scores, mean);
-    });
-  });
-}
-
-/// The information takes each outcome's risk sets as one, which overstates it a little and so shortens the
-/// step.
-std::vector<WeightLikelihood> weight_likelihoods(const FitJob& job,
-                                                 const std::vector<std::unique_ptr<Scorer>>& members) {
-  const Index outcomes = job.outcomes.size(), count = std::ssize(members);
-  const Timeline timeline(job.comm, job.validation.follow_up, job.time.scale);
-  TrainingRange range(job.encoder.terms());
-  range.encode(job, job.training, [](Range, const Matrix<double>&) {});
-  BaselineEstimator estimator(job.comm, timeline, Ties::breslow);
-  score_validation(job, range, members, [&](Range block, const auto& /*scores*/, const Matrix<double>& mean) {
-    for (Index k = 0; k < outcomes; ++k)
-      estimator.add(k, subjects_of(timeline, k, block, mean.data() + k, outcomes));
-  });
-  std::vector<BaselineHazard> baselines;
-  for (Index k = 0; k < outcomes; ++k) baselines.push_back(estimator.finish(k).front());
-
-  // For each outcome, sums of x x' over expected events and then of x over events, where x is 1 and the
-  // scores.
-  const Index width = count + 1;
-  Matrix<double> sums = Matrix<double>::Zero(outcomes, (width + 1) * width);
-  std::vector<double> x(width, 1);
-  score_validation(job, range, members, [&](Range block, const auto& scores, const Matrix<double>& mean) {
-    for (Index k = 0; k < outcomes; ++k) {
-      const auto hazard = [&](Tick tick) {
-        return baselines[k].at(static_cast<double>(tick) * timeline.days_per_tick);
-      };
-      for (const Subject& s : subjects_of(timeline, k, block, mean.data() + k, outcomes)) {
-        const double expected = std::exp(s.score) * (hazard(s.exit) - (s.entry > 0 ? hazard(s.entry) : 0));
-        for (Index m = 0; m < count; ++m) x[m + 1] = scores[m](s.person - block.begin, k);
-        double* sum = sums.row(k).data();
-        for (Index a = 0; a <= width; ++a) {
-          const double factor = a < width ? expected * x[a] : (s.ending == Ending::event ? 1 : 0);
-          for (const double value : x) *sum++ += factor * value;
-        }
-      }
-    }
-  });
-  job.comm.sum(sums.data(), sums.size());
-
-  std::vector<WeightLikelihood> likelihoods;
-  for (Index k = 0; k < outcomes; ++k) {
-    const auto moments = Matrix<double>::Map(sums.row(k).data(), width + 1, width);
-    WeightLikelihood& own = likelihoods.emplace_back(
-        WeightLikelihood{0, Vector<double>::Zero(count), Matrix<double>::Zero(count, count)});
-    if (!(moments(0, 0) > 0) || !moments.allFinite()) continue;
-    const Vector<double> means = moments.row(0).tail(count) / moments(0, 0);
-    own.events = moments(width, 0);
-    own.gradient = moments.row(width).tail(count).transpose() - own.events * means;
-    own.information = moments.block(1, 1, count, count) - moments(0, 0) * means * means.transpose();
-  }
-  return likelihoods;
-}
-
-/// Maximises a likelihood about `equal` with a normal prior about `centre`, over weights that are not
-/// negative.
-Vector<double> best_weights(const Vector<double>& gradient, const Matrix<double>& information, double equal,
-                            const Vector<double>& centre, const Matrix<double>& precision) {
+/// Maximises a likelihood with a normal prior about `centre`, over weights that are not negative.
+Vector<double> best_weights(const WeightEvidence& evidence, const Vector<double>& centre,
+                            const Matrix<double>& precision) {
+  const Vector<double> pull = evidence.slopes + precision * centre;
+  const Matrix<double> curvature = evidence.information + precision;
   Vector<double> weights = centre;
   for (int sweep = 0; sweep < 500; ++sweep) {
-    for (Index m = 0; m < weights.size(); ++m) {
-      double slope = gradient[m];
-      for (Index j = 0; j < weights.size(); ++j)
-        slope -= information(m, j) * (weights[j] - equal) + precision(m, j) * (weights[j] - centre[j]);
-      weights[m] = std::max(0.0, weights[m] + slope / (information(m, m) + precision(m, m)));
-    }
+    for (Index m = 0; m < weights.size(); ++m)
+      weights[m] = std::max(0.0, weights[m] + (pull[m] - curvature.row(m).dot(weights)) / curvature(m, m));
   }
-  return weights;
+  // Where nothing is predicted, the members' order of people is still a better guess than none.
+  return weights.allFinite() && weights.sum() > 0.05 ? weights : Vector<double>(0.05 * centre);
 }
 
-}  // namespace
-
-Matrix<double> blend_weights(const FitJob& job, const std::vector<std::unique_ptr<Scorer>>& members,
-                             const std::vector<Tuning>& tunings) {
-  const Index count = std::ssize(members);
-  const double equal = 1 / static_cast<double>(count);
-  std::vector<WeightLikelihood> likelihoods = weight_likelihoods(job, members);
-  double events = 1;
-  for (const WeightLikelihood& own : likelihoods) events += own.events;
-  Vector<double> centre(count);
-  for (Index m = 0; m < count; ++m) {
-    // Where data are scarce a simple model is more often the best, and elsewhere the prior hardly counts.
-    centre[m] = tunings[m] == Tuning::none ? 1 + 300 / (100 + events) : 1;
-    // Each choice that the validation people made flatters the member by about this much.
-    constexpr double optimism = 1;
-    for (WeightLikelihood& own : likelihoods) {
-      if (tunings[m] == Tuning::each_outcome && own.events > 0) own.gradient[m] -= optimism;
-      if (tunings[m] == Tuning::all_outcomes) own.gradient[m] -= optimism * own.events / events;
-    }
-  }
-  centre /= centre.sum();
-
+/// [members, outcomes], for outcomes that have a score from every member.
+Matrix<double> weights_of_like_outcomes(const std::vector<WeightEvidence>& evidence,
+                                        const std::vector<Tuning>& tunings) {
+  const Index count = std::ssize(tunings);
   // An outcome's weights scatter by about 0.15 around its study's. Those may be almost anything, but add up
   // to about 1.
   const Matrix<double> identity = Matrix<double>::Identity(count, count);
   constexpr double own_precision = 45;
   const Matrix<double> common_precision = (8 * identity).array() + 30;
-  Vector<double> gradient = Vector<double>::Zero(count);
-  Matrix<double> information = Matrix<double>::Zero(count, count);
-  for (const WeightLikelihood& own : likelihoods) {
+  WeightEvidence of_all{0, Vector<double>::Zero(count), Matrix<double>::Zero(count, count)};
+  for (const WeightEvidence& own : evidence) {
     // What an outcome says of the common weights is blurred by how far its own may differ from them.
     const OrderedCholesky blur(identity + own.information / own_precision, std::vector<bool>(count), 0);
-    gradient += blur.solve(own.gradient);
-    for (Index m = 0; m < count; ++m) information.col(m) += blur.solve(own.information.col(m));
+    of_all.events += own.events;
+    of_all.slopes += blur.solve(own.slopes);
+    for (Index m = 0; m < count; ++m) of_all.information.col(m) += blur.solve(own.information.col(m));
   }
-  const Vector<double> common = best_weights(gradient, information, equal, centre, common_precision);
-  Matrix<double> weights(count, std::ssize(likelihoods));
+  // Where data are scarce a simple model is more often the best, and elsewhere the prior hardly counts.
+  Vector<double> centre(count);
+  for (Index m = 0; m < count; ++m)
+    centre[m] = tunings[m] == Tuning::none ? 1 + 300 / (100 + of_all.events) : 1;
+  const Vector<double> common = best_weights(of_all, centre / centre.sum(), common_precision);
+  Matrix<double> weights(count, std::ssize(evidence));
   for (Index k = 0; k < weights.cols(); ++k)
-    weights.col(k) = best_weights(likelihoods[k].gradient, likelihoods[k].information, equal, common,
-                                  own_precision * identity);
+    weights.col(k) = best_weights(evidence[k], common, own_precision * identity);
   return weights;
+}
+
+}  // namespace
+
+void discount_tuning(std::vector<WeightEvidence>& evidence, const std::vector<Tuning>& tunings) {
+  // Each choice flatters the member by about this much.
+  constexpr double optimism = 1;
+  double events = 1;
+  for (const WeightEvidence& own : evidence) events += own.events;
+  for (WeightEvidence& own : evidence) {
+    for (Index m = 0; m < std::ssize(tunings); ++m) {
+      if (tunings[m] == Tuning::each_outcome && own.events > 0) own.slopes[m] -= optimism;
+      if (tunings[m] == Tuning::all_outcomes) own.slopes[m] -= optimism * own.events / events;
+    }
+  }
+}
+
+Matrix<double> blend_weights(const std::vector<WeightEvidence>& evidence, const std::vector<Tuning>& tunings,
+                             const Matrix<double>& scored) {
+  std::map<std::vector<Index>, std::vector<Index>> outcomes_by_members;
+  for (Index k = 0; k < scored.cols(); ++k) {
+    std::vector<Index> members = places_in({0, scored.rows()});
+    std::erase_if(members, [&](Index m) { return scored(m, k) == 0; });
+    if (!members.empty()) outcomes_by_members[members].push_back(k);
+  }
+  Matrix<double> weights = Matrix<double>::Zero(scored.rows(), scored.cols());
+  for (const auto& [members, outcomes] : outcomes_by_members) {
+    std::vector<WeightEvidence> own_evidence;
+    for (const Index k : outcomes)
+      own_evidence.push_back(
+          {evidence[k].events, evidence[k].slopes(members), evidence[k].information(members, members)});
+    std::vector<Tuning> own_tunings;
+    for (const Index m : members) own_tunings.push_back(tunings[m]);
+    weights(members, outcomes) = weights_of_like_outcomes(own_evidence, own_tunings);
+  }
+  return weights;
+}
+
+Matrix<double> outcomes_scored(const Scorers& members, Index terms) {
+  const Matrix<double> average_people = Matrix<double>::Zero(Scorer::block_rows, terms);
+  Matrix<double> scores, scored;
+  for (Index m = 0; m < std::ssize(members); ++m) {
+    members[m]->score(average_people, scores);
+    scored.resize(std::ssize(members), scores.cols());
+    for (Index k = 0; k < scores.cols(); ++k) scored(m, k) = std::isnan(scores(0, k)) ? 0 : 1;
+  }
+  return scored;
+}
+
+Matrix<double> variance_shares(const std::vector<WeightEvidence>& evidence, const Matrix<double>& weights) {
+  Matrix<double> shares(weights.rows(), weights.cols());
+  for (Index k = 0; k < shares.cols(); ++k) {
+    const Vector<double> own = weights.col(k);
+    const Vector<double> parts = own.cwiseProduct(evidence[k].information * own).cwiseMax(0);
+    shares.col(k) = parts / parts.sum();
+  }
+  return shares;
 }
 
 }  // namespace pansurv

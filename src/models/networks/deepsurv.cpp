@@ -41,8 +41,12 @@ Archive DeepSurvModel::fit(const FitJob& job) const {
   Archive fit = NetworkModel::fit(job);
   Archive state = fit.take("state");
   state.insert("linear_path", fit_linear_path(job));
+  const std::vector tunings{Tuning::all_outcomes, Tuning::none};
+  const Scorers members = both_scorers(state);
+  std::vector<WeightEvidence> evidence = weight_evidence(job, job.validation, members);
+  discount_tuning(evidence, tunings);
   state.put_matrix("member_weights",
-                   blend_weights(job, both_scorers(state), {Tuning::all_outcomes, Tuning::none}));
+                   blend_weights(evidence, tunings, outcomes_scored(members, job.encoder.terms())));
   fit.insert("state", std::move(state));
   return fit;
 }

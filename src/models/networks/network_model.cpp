@@ -7,20 +7,12 @@
 #include "models/networks/gpu_fit.hpp"
 #include "models/networks/label_embeddings.hpp"
 #include "models/networks/network_scorer.hpp"
-#include "models/training_range.hpp"
+#include "models/networks/network_terms.hpp"
+#include "models/networks/sparse_terms.hpp"
 #include "neural/outcome_learner.hpp"
 
 namespace pansurv {
 namespace {
-
-Operand operand_of(const FitJob& job, const Sample& sample, TrainingRange& range, Element element,
-                   Index width) {
-  Operand features;
-  job.comm.agree([&] { features = Operand(element, std::ssize(sample.rows), width); });
-  range.encode(job, sample,
-               [&](Range block, const Matrix<double>& terms) { store_terms(terms, features, block.begin); });
-  return features;
-}
 
 std::vector<Architecture> architectures_of(const Architecture& common,
                                            const std::vector<std::vector<Index>>& shares) {
@@ -91,6 +83,12 @@ void NetworkModel::declare(Keys& keys) {
                   "The share of the branches' units that is dropped in training.");
   declare_dropout(keys, "head_dropout", shape_.head_dropout,
                   "The share of the heads' units that is dropped in training.");
+}
+
+ModelTraits NetworkModel::traits() const {
+  ModelTraits traits = training_.traits();
+  traits.holds_sparse_terms = !training_.hidden.empty() && !shape_.is_branched() && gpu_in_use() == nullptr;
+  return traits;
 }
 
 std::vector<std::filesystem::path> NetworkModel::input_files() const {
@@ -178,16 +176,23 @@ Archive NetworkModel::train(const FitJob& job) const {
   require_networks_fit(job, plan, architectures);
 
   Archive fit;
-  TrainingRange range(job.encoder.terms());
-  const Operand training = operand_of(job, job.training, range, plan.element, architecture.input_width());
-  const Operand validation = operand_of(job, job.validation, range, plan.element, architecture.input_width());
+  const TermLayout& layout = job.encoder.layout();
+  const bool splits =
+      plan.gpu == nullptr && !layout.sparse.empty() && architecture.can_read_sparse_features();
+  const auto as_trained = [&](const Architecture& whole) {
+    return splits ? split_architecture(whole, layout) : whole;
+  };
+  const NetworkTerms terms(job, as_trained(architecture), plan.element);
   const LearnerMaker make = [&](Index n, Index rows) {
     Matrix<float> own(shares[n].size(), embeddings.cols());
     for (Index k = 0; k < own.rows(); ++k) own.row(k) = embeddings.row(shares[n][k]);
-    return std::make_unique<OutcomeLearner>(architectures[n], std::move(own), training, validation,
-                                            objective(job, part_of(job.training.follow_up, shares[n]),
-                                                      part_of(job.validation.follow_up, shares[n]), fit),
-                                            rows);
+    auto learner = std::make_unique<OutcomeLearner>(
+        as_trained(architectures[n]), std::move(own), terms.training.dense, terms.validation.dense,
+        objective(job, part_of(job.training.follow_up, shares[n]),
+                  part_of(job.validation.follow_up, shares[n]), fit),
+        rows);
+    if (splits) learner->set_sparse_features(terms.training.sparse, terms.validation.sparse);
+    return learner;
   };
   const std::vector<TrainedNetwork> networks =
       train_networks(job.comm, std::ssize(shares), make, plan, job.checkpoint);
@@ -196,7 +201,10 @@ Archive NetworkModel::train(const FitJob& job) const {
   for (Index n = 0; n < std::ssize(networks); ++n) {
     std::ranges::replace_if(shares[n], std::not_fn(has_events), -1);
     fit.insert(fmt::format("state/networks/{}", n),
-               NetworkScorer::archive_of(architectures[n], networks[n].weights, shares[n]));
+               NetworkScorer::archive_of(architectures[n],
+                                         splits ? whole_weights(architectures[n], layout, networks[n].weights)
+                                                : networks[n].weights,
+                                         shares[n]));
   }
   if (embeddings.cols() > 0) fit.put_matrix("embeddings", embeddings);
   fit.insert("history", history_of(networks));

@@ -10,7 +10,7 @@ namespace pansurv {
 class NetworkModel : public Model {
  public:
   void declare(Keys& keys) override;
-  ModelTraits traits() const override { return training_.traits(); }
+  ModelTraits traits() const override;
   std::vector<std::filesystem::path> input_files() const override;
   void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;

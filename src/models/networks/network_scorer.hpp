@@ -22,19 +22,31 @@ class NetworkScorer : public Scorer {
   /// `state` has the number of scores as "columns", and such archives as "networks/0" and so on.
   explicit NetworkScorer(Archive state);
   void score(const Matrix<double>& terms, Matrix<double>& scores) override;
+  void score_split(const SplitTerms& terms, Matrix<double>& scores) override;
   ScoreForm form() const override;
 
  private:
-  struct Member {
-    Network* network;
-    WorkingWeights weights;
-    std::vector<Index> columns;
+  /// Networks that read their terms in one way, whole or split.
+  struct Ensemble {
+    struct Member {
+      Architecture architecture;
+      Network* network;
+      WorkingWeights weights;
+      std::vector<Index> columns;
+    };
+
+    void add(const Architecture& architecture, const WeightValues& weights, std::vector<Index> columns);
+    /// From what the networks' inputs hold.
+    void score(Index all_columns, Matrix<double>& scores);
+
+    /// By the number of outputs: thousands of members then share one working space.
+    std::map<Index, std::unique_ptr<Network>> networks;
+    std::vector<Member> members;
   };
 
   Index columns_;
-  /// By the number of outputs: thousands of members then share one working space.
-  std::map<Index, std::unique_ptr<Network>> networks_;
-  std::vector<Member> members_;
+  Ensemble whole_;
+  Ensemble split_;  ///< made when it is first needed
 };
 
 }  // namespace pansurv
