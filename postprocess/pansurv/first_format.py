@@ -32,6 +32,8 @@ TEXT_COLUMNS = re.compile(
     "level|measure|method|metric|model|note|other|other_model|other_outcome|outcome|pruned_for|reason|reference|"
     "scale|scan|second|section|settings|subset|term|tertile|type|variable|what|within_strata"
 )
+# The tables of scans had other names for the ends of an interval.
+RENAMED_COLUMNS = {"low": "lower", "high": "upper"}
 COHORT_SECTIONS = ("simulate", "participants", "features", "events", "outcome", "phecodes", "ukb")
 
 
@@ -170,7 +172,7 @@ class LaterTables:
 def with_intervals_per_sd(rows: pd.DataFrame, scan: Path, adjustment: str) -> pd.DataFrame:
     """The table's own interval is for one unit, and its four digits may all be lost in rescaling."""
     if not scan.exists():
-        return rows.assign(low_per_sd=np.nan, high_per_sd=np.nan)
+        return rows.assign(lower_per_sd=np.nan, upper_per_sd=np.nan)
     terms, outcomes = (
         rows[column].map({name: i for i, name in enumerate(stored.read(scan, names))})
         for column, names in (("term", "features"), ("outcome", "outcomes"))
@@ -181,5 +183,5 @@ def with_intervals_per_sd(rows: pd.DataFrame, scan: Path, adjustment: str) -> pd
     )
     spread = np.exp(1.959964 * errors)
     return rows.assign(
-        low_per_sd=rows.hazard_ratio_per_sd / spread, high_per_sd=rows.hazard_ratio_per_sd * spread
+        lower_per_sd=rows.hazard_ratio_per_sd / spread, upper_per_sd=rows.hazard_ratio_per_sd * spread
     )

@@ -88,7 +88,7 @@ class Tables:
         for column in texts:
             levels = np.array([unguarded(name) for name in frame[column].cat.categories], dtype=object)
             frame[column] = levels[frame[column].cat.codes]
-        return frame
+        return frame.rename(columns=first_format.RENAMED_COLUMNS)
 
     @cached_property
     def _sources(self) -> dict[str, pd.DataFrame]:

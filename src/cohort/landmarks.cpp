@@ -32,7 +32,7 @@ void LandmarkOptions::declare(Keys& keys) {
       .at_least(0)
       .at_most(150);
   keys.add("ages", ages,
-           "Instead, the ages at which they are. Nobody is scored at an age before their baseline.")
+           "In place of `years`: the ages at which people are scored, but never before their baseline.")
       .at_least(0)
       .at_most(150);
 }

@@ -75,13 +75,12 @@ void SplitOptions::declare(Keys& keys) {
            "The shares of training, validation and test participants, drawn by id and seed.")
       .at_least(0)
       .at_most(1);
-  keys.add("column", column, "Instead, a column with the values train, validation and test.");
-  keys.add("folds", folds,
-           "Instead, cross-validation with events spread evenly. Each person is scored by the fit that left "
-           "them out.")
+  keys.add("column", column, "In place of `fractions`: a column with the values train, validation and test.");
+  keys.add("folds", folds, "In place of `fractions`: the number of folds for cross-validation.")
       .at_least(2)
       .at_most(1000);
-  keys.add("centre", centre, "Instead, a column of centres. Each is a fold, unless `test_centres` is set.");
+  keys.add("centre", centre,
+           "A column of centres, each of which is held out in turn unless `test_centres` is set.");
   keys.add("test_centres", test_centres,
            "The centres that form the test set. The others are split by the first two `fractions`.");
   keys.add("cluster", cluster, "A column, such as a family id, whose members stay in one set or fold.");

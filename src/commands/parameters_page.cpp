@@ -15,22 +15,25 @@ namespace {
 /// The keys that most studies need, in the order of reading. A short table needs no entry.
 std::vector<std::string> usual_keys(const std::string& name) {
   static const std::map<std::string, std::string> usual = {
-      {"participants", "file id baseline end died death_date age sex where"},
+      {"participants", "file id baseline end died died_values death_date age sex where"},
       {"features", "columns file except categorical name value date events"},
       {"events", "file code date vocabulary"},
       {"phecodes", "map definitions only"},
-      {"outcome", "time event date codes"},
+      {"outcome", "time event event_values date codes"},
       {"simulate", "participants features diseases"},
       {"preprocess", "min_observed scale impute components"},
-      {"model", "type features outcomes where missing"},
+      {"model", "type features columns outcomes where missing"},
       {"cox", "splines log reference interactions strata ridge schoenfeld"},
       {"lasso_cox", "unpenalised alpha"},
+      {"mtl_cox", "unpenalised task_weights"},
       {"logistic", "horizon penalty"},
       {"boosted_trees", "objective depth learning_rate rounds"},
       {"random_forest", "trees depth"},
       {"deepsurv", "hidden dropout learning_rate epochs"},
+      {"trajectory", "years_ahead pieces"},
       {"vae", "latent hidden scores"},
       {"evaluate", "horizons reference by bootstrap optimism"},
+      {"describe", "baseline by incidence standardise"},
       {"explain", "models outcomes people"},
       {"scan", "features columns adjust outcomes subgroups"},
   };

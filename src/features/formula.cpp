@@ -44,8 +44,8 @@ double restricted_cubic(double x, const std::array<double, 4>& knots) {
 
 void FormulaOptions::declare(Keys& keys) {
   keys.add("reference", reference,
-           "Reference levels of categories, such as `smoking=never`. By default each is the first, or the "
-           "commonest if the first is rare.");
+           "The levels or values whose ratio is 1, such as `smoking=never bmi=25`. Default: a category's "
+           "first level, unless it is rare, and a number's median.");
   keys.add("log", log, "Features that enter as their natural logarithms. They must be positive in training.");
   keys.add("splines", splines, "Features that enter as restricted cubic splines, after any logarithm.");
   keys.add("knots", knots,

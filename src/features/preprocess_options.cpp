@@ -10,27 +10,28 @@ void PreprocessOptions::declare(Keys& keys) {
   keys.add("skip_rules", skip_rules, "A table of rules that fill a skipped question from a related field.");
   keys.add("not_applicable", not_applicable,
            "A table of conditions under which a blank means \"not applicable\", which is never imputed.");
-  keys.choice(
-      "typing", typing, {"none", "ukb_mdrmf", "phesant"},
-      "Whose rules decide which numbers become two or three bins, and which rare values are removed.");
+  keys.choice("typing", typing, {"none", "ukb_mdrmf", "phesant"},
+              "The [published rules](reference/preprocessing.md#typing) by which numbers are binned and rare "
+              "values are removed.");
   keys.choice("scale", scale, {"auto", "none", "standard", "rank_normal"},
               "How continuous columns are scaled. `auto` is `standard` for `ukb_mdrmf`, `rank_normal` for "
               "`phesant`, and "
               "otherwise `none`.");
   keys.add("min_observed", min_observed,
-           "Drop a column that is known for less than this share of the training participants.")
+           "Drops a column that is known for less than this share of the training participants.")
       .at_least(0)
       .at_most(1);
   keys.add("min_people", min_people,
-           "Drop a column that fewer training participants have; `auto` is 500 for `phesant`, and otherwise "
+           "Drops a column that fewer training participants have; `auto` is 500 for `phesant`, and otherwise "
            "0.")
       .at_least(0)
       .unset_as("auto");
   keys.add("residualise", residualise,
-           "Covariates. Each continuous column becomes its residual from a linear regression on them.");
-  keys.choice("impute", impute, {"mean", "neighbours", "forest"},
-              "The training mean or mode; that of the nearest neighbours; or iterated random forests.");
-  keys.add("indicators", indicators, "Add a term for each column that marks who had no value.");
+           "Replaces each continuous column by its residual from a linear regression on these covariates.");
+  keys.choice(
+      "impute", impute, {"mean", "neighbours", "forest"},
+      "Fills gaps with the training mean or mode, from the nearest neighbours, or by random forests.");
+  keys.add("indicators", indicators, "Adds a term for each column that marks who had no value.");
   keys.add("donors", donors,
            "The most training participants, drawn at random, that neighbours come from or forests are grown "
            "on.")
@@ -45,11 +46,11 @@ void PreprocessOptions::declare(Keys& keys) {
   keys.add("predictors", predictors,
            "Each forest sees this many other columns or levels: those most correlated with its own.")
       .at_least(1);
-  keys.add("components", components, "Replace the group by at most this many principal components.")
+  keys.add("components", components, "Replaces the group by at most this many principal components.")
       .at_least(1)
       .unset_as("none");
   keys.add("variance", variance,
-           "Replace the group by the fewest principal components that hold this share of its variance.")
+           "Replaces the group by the fewest principal components that hold this share of its variance.")
       .above(0)
       .at_most(1)
       .unset_as("none");

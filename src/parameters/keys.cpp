@@ -149,6 +149,8 @@ class KeyValues {
 };
 
 std::string Key::range() const {
+  if (std::isfinite(low_) && std::isfinite(high_) && !low_open_ && !high_open_)
+    return fmt::format("from {} to {}", low_, high_);
   std::vector<std::string> bounds;
   if (std::isfinite(low_)) bounds.push_back(fmt::format("{} {}", low_open_ ? "above" : "at least", low_));
   if (std::isfinite(high_)) bounds.push_back(fmt::format("{} {}", high_open_ ? "below" : "at most", high_));

@@ -9,9 +9,8 @@ namespace pansurv {
 
 void DataSelection::declare(Keys& keys) {
   keys.add("features", features,
-           "Feature groups or `[columns]` sets; another model's name, for its scores or latent values; "
-           "`MODEL:selected`, for the "
-           "features that it selected.");
+           "The feature groups or `[columns]` sets that it takes. It can also take [another model's scores "
+           "or selection](methods/stacking.md).");
   keys.add("columns", columns, "Keeps only these columns of `features`.");
   keys.add("exclude", exclude, "Columns to leave out.");
   keys.add("raw", raw, "Takes the features as they are, whatever `[preprocess]` sections say.");
@@ -19,22 +18,18 @@ void DataSelection::declare(Keys& keys) {
               "Whether a regression gives each outcome only its own score and selected features from another "
               "model, or those of all outcomes.");
   keys.add("outcomes", outcomes, "The outcomes to model.");
-  keys.add("where", where,
-           "Comparisons, such as `age>=50`, that limit the people whom it learns from and scores.");
-  keys.add(
-      "requires", required,
-      "Limits the model to people who have a value in each of these feature groups, or a score from each of "
-      "these models. With `steps`, the word `step` stands for each step's GROUP.");
+  keys.add("where", where, "Limits the model to the people who meet this condition, such as `age>=50`.");
+  keys.add("requires", required,
+           "Limits the model to the people who have a value in each of these feature groups, or a score from "
+           "each of these models. With `steps`, the word `step` stands for the group that a step adds.");
   keys.add("train_where", train_where,
-           "Comparisons that limit the people whom it learns from, but not those whom it scores.");
+           "Limits the people whom it learns from, but not those whom it scores.");
   keys.add("train_without", train_without,
-           "Feature groups. It learns only from people who have no value in any of them.");
+           "It learns only from the people who have no value in any of these feature groups.");
   keys.choice("missing", missing, {"auto", "expected", "multiple", "indicator", "drop"},
-              "A missing value gets its expectation given the person's other features; or multiple "
-              "imputations; or the mean or mode, and an "
-              "indicator; or only complete cases are used. `auto` is `expected` for regressions, unless they "
-              "are penalised and have over 200 terms, "
-              "and otherwise `indicator`. See [missing.md](methods/missing.md).");
+              "How [missing values](methods/missing.md) are treated: by their expectation, by multiple "
+              "imputation, by the mean and an indicator, or by dropping the person. `auto` is `expected` for "
+              "most regressions, and otherwise `indicator`.");
   keys.add("imputations", imputations, "With `missing = multiple`: how many are pooled.")
       .at_least(2)
       .at_most(1000);

@@ -19,22 +19,22 @@ void EvaluateOptions::declare(Keys& keys) {
       .above(0)
       .at_most(150);
   keys.choice("death", death, {"competes", "censors"},
-              "With `censors`, absolute risk is 1 - S: the risk if nobody died first.");
+              "Whether death competes with the diseases. `censors` gives the risk if nobody died first.");
   keys.add(
       "personal", personal,
       "Adds each person's relative and excess risks, risk bands and ranked diseases to the predictions.");
-  keys.add("age_bands", age_bands, "The baseline ages at which a new band of the basis risk starts.")
+  keys.add("age_bands", age_bands,
+           "With `personal`: the ages at which the bands start within which people are compared.")
       .above(0);
-  keys.add("bootstrap", bootstrap, "Resamples for the 95% intervals; 0 gives estimates alone.")
+  keys.add("bootstrap", bootstrap, "The number of resamples for the 95% intervals; 0 gives no intervals.")
       .at_least(0)
       .at_most(100000);
   keys.add("optimism", optimism,
-           "Bootstrap refits of each model, for C and the calibration slope among its own training "
-           "participants, "
-           "corrected for optimism, and a shrinkage factor.")
+           "The number of bootstrap refits by which C and the calibration slope are [corrected for "
+           "optimism](methods/risk.md#optimism).")
       .at_least(0)
       .at_most(10000);
-  keys.add("reference", reference, "The model that the others are compared with, on the same resamples.");
+  keys.add("reference", reference, "The model that the others are compared with.");
   keys.add(
       "statistics", statistics,
       "Any of `c_index` (always given), `uno`, `within_age_sex`, `auc`, `horizons` and `tertiles`, or `all`. "
@@ -46,7 +46,7 @@ void EvaluateOptions::declare(Keys& keys) {
       .at_least(1);
   keys.add("thresholds", thresholds, "The risks at which net benefit is computed.").at_least(0).below(1);
   keys.add("adjust", adjust, "Columns that the score's hazard ratios are adjusted for, beside age and sex.");
-  keys.add("by", by, "Columns whose every value makes a subgroup that is evaluated too.");
+  keys.add("by", by, "Columns, such as sex, within each of whose values the models are judged too.");
   keys.add("skip_years", skip_years, "Also evaluates with each of these first years of follow-up left out.")
       .above(0)
       .at_most(100);
@@ -119,8 +119,7 @@ bool EvaluateOptions::wants(Statistic statistic) const {
 }
 
 void SubsetOptions::declare(Keys& keys) {
-  keys.add("where", where,
-           "Comparisons that a test participant must all meet, such as `centre=Leeds age>=60`.");
+  keys.add("where", where, "The condition that its test participants meet, such as `centre=Leeds age>=60`.");
   keys.add("skip_years", skip_years, "Leaves out the first years of follow-up, and those who exit in them.")
       .at_least(0)
       .at_most(100);
@@ -133,10 +132,9 @@ void PredictOptions::declare(Keys& keys) {
       .required();
   keys.add("only", only, "The names of the models to apply, with any that feed them. By default all are.");
   keys.add("csv", csv, "Also writes `predictions/NAME.csv`, with a row for each person and outcome.");
-  keys.choice(
-      "recalibrate", recalibrate, {"none", "baseline", "slope"},
-      "Fits the models' baseline hazards to this cohort, or their slopes too, and saves them as new models. "
-      "Each participant's risks come from the others.");
+  keys.choice("recalibrate", recalibrate, {"none", "baseline", "slope"},
+              "Fits the models' `baseline` hazards to this cohort, or their `slope` too, and saves them as "
+              "new models.");
 }
 
 }  // namespace pansurv

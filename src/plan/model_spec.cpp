@@ -59,24 +59,23 @@ std::string emptied_keys(const std::string& resolved, const std::string& default
 }  // namespace
 
 void ModelOptions::declare(Keys& keys) {
-  keys.add("like", like,
-           "An earlier model. This one takes from it every key that its type has and that it does not set.");
+  keys.add("like", like, "An earlier model, whose keys this one takes unless it sets them.");
   keys.choice("steps", steps, {"none", "cumulative", "each", "alone", "without", "combinations"},
-              "Further models named `NAME-GROUP`, from the list in `features`: the groups up to GROUP; the "
-              "first group and GROUP; GROUP alone; all but GROUP; or the first group with every choice of "
-              "the others.");
+              "Makes further models that show [what each group in `features` "
+              "adds](methods/stacking.md#groups-step-by-step).");
   keys.add("versus", versus,
-           "The model that it is compared with, in place of `evaluate.reference`. With `steps`, also `first` "
-           "or `previous`; two models with as many steps are compared step by step.");
+           "The model that it is compared with, in place of `evaluate.reference`. With `steps`, it can be "
+           "`first` or `previous`.");
   keys.add("cross_folds", cross_folds,
            "The folds in which scores are cross-fitted, if another model takes them or their risks need it.")
       .at_least(2)
       .at_most(100);
-  keys.add("replicates", replicates, "Fits from different seeds, whose scores are averaged.")
+  keys.add("replicates", replicates, "The number of fits from different seeds, whose scores are averaged.")
       .at_least(1)
       .at_most(1000);
   keys.add("refits", refits,
-           "Bootstrap refits of a linear model, for intervals and for how often each term is selected.")
+           "The number of bootstrap refits of a regression, for intervals and for how often each term is "
+           "selected.")
       .at_least(0)
       .at_most(100000);
 }

@@ -94,9 +94,8 @@ void SearchOptions::declare(Keys& keys) {
       "method", method, {"auto", "grid", "random"},
       "`auto` tries the whole grid if it has no more than `trials` points, and otherwise draws at random.");
   keys.add("halving", halving,
-           "For models that stop early: after each of up to two short rounds, one trial in this many goes "
-           "on, for "
-           "this many times as long. 1 trains every trial in full.")
+           "Drops poor trials early: after each of two short rounds, only one in this many goes on. 1 trains "
+           "every trial in full.")
       .at_least(1)
       .at_most(10);
 }

@@ -27,7 +27,7 @@ std::vector<SectionKind> section_kinds(const std::vector<Analysis>& analyses) {
       section_kind<TimeOptions>("time", "The time axis."),
       section_kind<LandmarkOptions>(
           "landmarks",
-          "Scores each person at several moments of follow-up. See [landmarks.md](methods/landmarks.md)."),
+          "Scores each person at several moments of follow-up, called [landmarks](methods/landmarks.md)."),
       section_kind<SplitOptions>("split", "Who trains, who validates and who is held out."),
       section_kind<PreprocessOptions>("preprocess.NAME",
                                       "Transforms of the feature group NAME, fitted on each fit's training "
@@ -156,7 +156,7 @@ void add_recalibrated_models(Study& study, std::vector<std::string>& names) {
 
 void StudyOptions::declare(Keys& keys) {
   keys.add("output", output, "The folder for the results.");
-  keys.add("seed", seed, "All random numbers follow from it.").at_least(0);
+  keys.add("seed", seed, "The seed of all random numbers, such as those of the split.").at_least(0);
   keys.add("cohort", cohort, "The `cohort.h5` of another study, to use in place of tables.");
 }
 
@@ -168,9 +168,9 @@ void ParallelOptions::declare(Keys& keys) {
       .at_least(1)
       .unset_as("auto");
   keys.add("wall_time", wall_time,
-           "Stop at the first checkpoint after this long, such as `45min` or `11.5h`, with status 75.");
+           "Stops at the first checkpoint after this long, such as `45min` or `11.5h`, with status 75.");
   keys.add("checkpoint_minutes", checkpoint_minutes, "How often a long fit saves its state.").at_least(0);
-  keys.add("gpu", gpu, "Train on the GPUs of the ranks' nodes. See [gpu.md](gpu.md).");
+  keys.add("gpu", gpu, "Trains on [GPUs](gpu.md).");
 }
 
 Study::Study(StudyFile study_file, const std::vector<Analysis>& known_analyses)
@@ -263,16 +263,18 @@ const SearchSpace* Study::search_of(const ModelSpec& model) const {
 }
 
 std::string parameter_reference(const std::vector<Analysis>& analyses) {
-  std::string text =
-      "# Parameters\n\n"
-      "`pansurv parameters` prints this page from the program's own declarations.\n\n"
-      "A study is an INI file. `--section.key=value` on the command line overrides a key. Paths in the file "
-      "are\n"
-      "relative to the file, and on the command line to the working directory. Lists are separated by "
-      "spaces, with\n"
-      "shell-style quotes; lists of columns, groups and outcomes take `*` patterns. A `#` that starts a word "
-      "starts a\n"
-      "comment.\n";
+  std::string text = R"(# Parameters
+
+`pansurv parameters` prints this page from the program's own declarations.
+
+A study is a text file of `[sections]`, each with lines of `key = value`. Most studies need only the first
+few keys of `[participants]`, `[features]`, `[events]` or `[outcome]`, `[model]` and `[evaluate]`.
+
+- The items of a list are separated by spaces, so put an item that has spaces in quotes.
+- In lists of columns, groups and outcomes, `*` matches any text.
+- Paths start from the study file's folder, and a `#` at the start of a word starts a comment.
+- `--section.key=value` on the command line overrides a key. A path there starts from the working directory.
+)";
   for (const SectionKind& kind : section_kinds(analyses)) {
     const std::string title =
         kind.kind.empty() ? "Top level" : fmt::format("`[{}{}]`", kind.kind, kind.named ? ".NAME" : "");

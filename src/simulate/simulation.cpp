@@ -75,10 +75,12 @@ class PanelWriter {
 }  // namespace
 
 void SimulationOptions::declare(Keys& keys) {
-  keys.add("participants", participants, "People, aged 40 to 70 at baseline.").at_least(1).at_most(1e8);
+  keys.add("participants", participants, "The number of people, who are 40 to 70 years old at baseline.")
+      .at_least(1)
+      .at_most(1e8);
   keys.add("features", features,
-           "`age`, `male`, and then normal markers named after their group. `auto` is 50, or 2 beside "
-           "features of other kinds.")
+           "The number of features: `age`, `male`, and then normal markers. `auto` is 50, or 2 if other keys "
+           "add features.")
       .at_least(2)
       .at_most(1e5)
       .unset_as("auto");
@@ -91,7 +93,7 @@ void SimulationOptions::declare(Keys& keys) {
       .unset_as("auto");
   keys.add("names", names,
            "The names of the first diseases. `stroke=0.03` also gives about the share of people who get it.");
-  keys.add("categories", categories, "Names for the clusters of diseases.");
+  keys.add("categories", categories, "The names of the categories of disease.");
   keys.add("centres", centres, "The levels of the column `centre`. Default: `centre_1` to `centre_8`.");
   keys.add("groups", groups, "Feature groups, which share the `features` equally.");
   keys.add("risk_factors", risk_factors,
@@ -106,8 +108,9 @@ void SimulationOptions::declare(Keys& keys) {
   keys.add("signal", signal,
            "About the variance that each named group adds to a pathway, such as `proteins=0.5`. Default: "
            "one over their number.");
-  keys.add("factors", factors,
-           "The blocks of all `numbers` lean on this many common factors; with 0, each has its own.")
+  keys.add(
+          "factors", factors,
+          "The number of common factors that correlate the groups of `numbers`; with 0 they are independent.")
       .at_least(0)
       .at_most(1e4);
   keys.add("confounding", confounding,
@@ -119,11 +122,11 @@ void SimulationOptions::declare(Keys& keys) {
       .below(1);
   keys.add("missing", missing, "The share of missing values in every tenth marker.").at_least(0).below(1);
   keys.add("causal", causal,
-           "Features that have an effect: among the `features`, and of each kind in each further group.")
+           "How many of the `features` have an effect, and how many of each kind in each further group.")
       .at_least(0);
   keys.add("pathways", pathways,
-           "Shared causes. Diseases fall into one cluster for each. `auto` is 6, or as many as `categories` "
-           "has.")
+           "The number of shared causes, each of which has a category of diseases. `auto` is 6, or as many "
+           "as `categories` has.")
       .at_least(1)
       .at_most(1000)
       .unset_as("auto");
@@ -146,17 +149,21 @@ void SimulationOptions::declare(Keys& keys) {
       .at_most(60);
   keys.choice("times", times, {"days", "continuous"}, "Whole days, with ties; or continuous times.");
   keys.add("raw_files", raw_files,
-           "Also write the cohort under `raw/` as UK Biobank-style files, with a study that imports them.");
+           "Also writes the cohort under `raw/` as UK Biobank-style files, with a study that imports them.");
   keys.add("lives", lives,
            "Diseases raise each other's hazards, and measurements drift. Their dated records make the groups "
            "`history` and `labs`.");
-  keys.add("burden", burden, "With `lives`: scales what a diagnosis adds to whole clusters of diseases.")
+  keys.add("burden", burden, "With `lives`: scales what a diagnosis adds to whole categories of disease.")
       .at_least(0)
       .at_most(10);
-  keys.add("sequelae", sequelae, "With `lives`: the single diseases that each diagnosis raises besides.")
+  keys.add("sequelae", sequelae,
+           "With `lives`: the number of single diseases whose hazards each diagnosis raises besides.")
       .at_least(0)
       .at_most(10);
-  keys.add("measurements", measurements, "With `lives`: the repeated measurements.").at_least(0).at_most(100);
+  keys.add("measurements", measurements,
+           "With `lives`: the number of quantities that are measured repeatedly.")
+      .at_least(0)
+      .at_most(100);
 }
 
 void simulate(const Communicator& comm, const SimulationOptions& options, std::uint64_t seed,

@@ -23,11 +23,11 @@ std::vector<std::vector<Label>> labels_of(const FollowUp& follow_up, LabelRule r
 }
 
 void LabelOptions::declare(Keys& keys) {
-  keys.choice(
-      "label", label, {"horizon", "ever"},
-      "A case is an event by the `horizon`, and people censored sooner are masked; or, with `ever`, any "
-      "event, which rewards long follow-up.");
-  keys.add("horizon", horizon, "Years after baseline; `auto` is the median follow-up.")
+  keys.choice("label", label, {"horizon", "ever"},
+              "Who is a case. `horizon` takes the events by then, and leaves out those censored sooner. "
+              "`ever` takes any event, and so ignores the length of follow-up.");
+  keys.add("horizon", horizon,
+           "The years after baseline within which an event makes a case. `auto` is the median follow-up.")
       .above(0)
       .unset_as("auto");
 }

@@ -100,7 +100,7 @@ def section_of(kind, scenario):
 def intervals_of(output, kind):
     if kind == "scan":
         rows = table(output, "associations").query("adjustment == 'adjusted'")
-        return rows.rename(columns={"hazard_ratio": "ratio", "low": "lower", "high": "upper"})
+        return rows.rename(columns={"hazard_ratio": "ratio"})
     return table(output, "hazard_ratios").query("model == @kind")
 
 

@@ -25,8 +25,8 @@ def test_skewed_features_with_few_events_give_no_excess_of_small_p(tmp_path):
     p = read(output / "scans/s.h5", "crude/p")
     assert 0.025 < (p < 0.05).mean() < 0.055 and share_at_most(p.ravel() < 0.001, 0.001)
     assert_allclose(read(output / "models/m.h5", "tests/p")[0], p[0], rtol=0.01)
-    rows = table(output, "associations").dropna(subset="low")
-    assert len(rows) > 0.99 * p.size and share_at_least((rows.low <= 1) & (rows.high >= 1), 0.93)
+    rows = table(output, "associations").dropna(subset="lower")
+    assert len(rows) > 0.99 * p.size and share_at_least((rows.lower <= 1) & (rows.upper >= 1), 0.93)
 
 
 def test_one_mistyped_validation_value_moves_no_model(tmp_path):
@@ -71,7 +71,7 @@ def test_scans_and_the_risks_of_any_model_take_the_studys_weights(tmp_path):
     )
     output, done = run_study(tmp_path, study, command="run", ranks=3)
     ratios = table(output, "associations").query("adjustment == 'adjusted'").set_index("scan")
-    assert ratios.low["taken"] < np.exp(0.7) < ratios.high["taken"] and ratios.high["plain"] < np.exp(0.7)
+    assert ratios.lower["taken"] < np.exp(0.7) < ratios.upper["taken"] and ratios.upper["plain"] < np.exp(0.7)
     assert done.stdout.count("weighted by 'w'") == 1
     for name in ("trees", "net"):
         risk, rows = (read(output / f"predictions/{name}.h5", part) for part in ("risk", "row"))
@@ -80,7 +80,7 @@ def test_scans_and_the_risks_of_any_model_take_the_studys_weights(tmp_path):
     gain = table(output, "gain_in_c").iloc[0]
     difference = table(output, "differences").query("model == 'cox' and metric == 'c_index'").iloc[0]
     assert_allclose(
-        [gain.gain, gain.low, gain.high],
+        [gain.gain, gain.lower, gain.upper],
         [difference.difference, difference.lower, difference.upper],
         atol=1e-4,
     )

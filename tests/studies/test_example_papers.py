@@ -76,7 +76,7 @@ def test_the_validated_risks_are_those_of_r_and_of_the_printed_equation(cancer):
 def test_the_guides_show_their_results(cancer, liver):
     assert_shows("docs/guides/validation.md", (cancer / "log").read_text())
     assert "8 of 10 adjusted tests are significant" in (liver.parent / "log").read_text()
-    found = table(liver, "associations").groupby("outcome")[["hazard_ratio", "low", "high"]]
+    found = table(liver, "associations").groupby("outcome")[["hazard_ratio", "lower", "upper"]]
     shown = re.findall(r"(\w+)`?\)? \| (\d\.\d\d .*)", (ROOT / "docs/guides/exposure.md").read_text())
     assert len(shown) == 4
     for outcome, cells in shown:
@@ -122,7 +122,7 @@ def test_the_report_of_one_exposure(liver):
     assert set(needed.split()) <= found and not {"tripod", "sample_size", "equation-cox"} & found
     page = words_of_report(liver)
     row = table(liver, "associations").query("outcome == 'diabetes' and adjustment == 'adjusted'").iloc[0]
-    ratio = f"{row.hazard_ratio:.2f} ({row.low:.2f} to {row.high:.2f})"
+    ratio = f"{row.hazard_ratio:.2f} ({row.lower:.2f} to {row.upper:.2f})"
     assert f"The clearest hazard ratios are {ratio} for diabetes" in page.text
     assert ratio in (ROOT / "docs/guides/exposure.md").read_text()
     assert "incident diabetes: not at risk" in page.text and "divided at random" not in page.text

@@ -173,7 +173,7 @@ def test_a_scan_of_one_exposure_with_many_adjustments_agrees_with_coxph(tmp_path
     fit = f"coxph(Surv({times}, event) ~ x + arm + {' + '.join(others)}, read.csv('people.csv'), weights = weight, id = id, robust = TRUE)"
     ratio, error = run_r(f"f <- {fit}; cat(exp(coef(f)[1]), sqrt(vcov(f)[1, 1]))", tmp_path)
     assert found.hazard_ratio == pytest.approx(ratio, rel=1e-5)
-    assert np.log(found.high / found.hazard_ratio) / Z == pytest.approx(error, rel=0.02)
+    assert np.log(found.upper / found.hazard_ratio) / Z == pytest.approx(error, rel=0.02)
 
 
 def test_awkward_confounders_give_the_plain_risks_or_a_reason(tmp_path):

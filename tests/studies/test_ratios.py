@@ -17,8 +17,7 @@ def rows(output, name, query):
 
 
 def covers(found, truth):
-    lower, upper = (found.lower, found.upper) if "lower" in found else (found.low, found.high)
-    return (lower <= np.exp(truth)) & (np.exp(truth) <= upper)
+    return (found.lower <= np.exp(truth)) & (np.exp(truth) <= found.upper)
 
 
 def test_ratios_come_from_everyone_and_the_model_from_its_training_people(tmp_path):
@@ -122,7 +121,7 @@ def test_models_and_scans_give_the_same_ratio_interval_and_p(tmp_path, design):
     finite = both.dropna(subset="ratio")
     assert len(finite) < 12
     gaps = np.log(
-        finite[["ratio", "lower", "upper"]].to_numpy() / finite[["hazard_ratio", "low", "high"]].to_numpy()
+        finite[["ratio", "lower", "upper"]].to_numpy() / finite[["hazard_ratio", "lower", "upper"]].to_numpy()
     )
     assert (np.abs(gaps).max(axis=1) < 0.02 * np.log(finite.upper / finite.lower)).all()
 
@@ -169,9 +168,7 @@ def test_tests_keep_their_size_and_intervals_their_coverage(tmp_path, design):
             assert (
                 null.p.notna().mean() > 0.95 and share_at_most(null.p < 0.05, 0.06) and null.p.min() > 1e-4
             ), term
-            assert share_at_least(
-                covers(null, 0) | null.isna()[null.columns.intersection(["low", "lower"])[0]], 0.94
-            )
+            assert share_at_least(covers(null, 0) | null.lower.isna(), 0.94)
     assert share_at_least(covers(ratios.query("term == 'confounder'"), 0.5), 0.93)
 
 
@@ -214,7 +211,7 @@ def test_subgroups_lags_and_matched_sets_are_in_one_table(tmp_path):
         "{f <- coxph(Surv(t0, y0) ~ x0:centre + x1 * centre + strata(centre), d); k <- grep('centre.*x1|x1.*centre', names(coef(f))); "
         "pchisq(coef(f)[k] %*% solve(vcov(f)[k, k], coef(f)[k]), 2, lower.tail = FALSE)}",
     )
-    assert_allclose(found[["hazard_ratio", "low", "high", "people", "events"]], expected, rtol=1e-4)
+    assert_allclose(found[["hazard_ratio", "lower", "upper", "people", "events"]], expected, rtol=1e-4)
     assert_allclose(found.interaction_p[2:5], interaction[0], rtol=1e-3)
     # People without a set are in no risk set, as in R.
     of_model = rows(output, "hazard_ratios", "term == 'x1'")[["ratio", "people"]]

@@ -95,7 +95,9 @@ def test_a_scans_intervals_are_for_one_deviation(output):
     age = table(output, "associations").query("term == 'age' and adjustment == 'adjusted'").iloc[0]
     deviation = read(output / "cohort.h5", "participants/age").std()
     ends = re.findall(r"[\d.]+", shown["beside"][shown["y"]["labels"].index("age")])[1:]
-    assert [*map(float, ends)] == pytest.approx(np.array([age.low, age.high], float) ** deviation, rel=0.02)
+    assert [*map(float, ends)] == pytest.approx(
+        np.array([age.lower, age.upper], float) ** deviation, rel=0.02
+    )
 
 
 def test_a_model_is_named_with_its_features_and_a_difference_with_what_it_adds(output):

@@ -90,7 +90,7 @@ def test_hazard_ratios_match_r(tmp_path, ties, scale, adjust, stratum, ranks):
     )
     r = found.query("feature == 's0' and outcome == 'y0' and kind == 'adjusted'").iloc[0]
     limits = np.exp(r.coefficient + np.array([0, -1, 1]) * stats.norm.ppf(0.975) * r.error)
-    np.testing.assert_allclose([row.hazard_ratio, row.low, row.high], limits, rtol=1e-4)
+    np.testing.assert_allclose([row.hazard_ratio, row.lower, row.upper], limits, rtol=1e-4)
     assert row.exposed_events == ((frame.s0 == 1) & (frame.y0 == 1) & (frame.t0 > 0)).sum()
 
 
@@ -117,8 +117,8 @@ def test_splines_interactions_and_gains_match_r(tmp_path):
     for name in ("c_alone", "c_base", "c_with"):
         np.testing.assert_allclose(cells(output, f"gain/{name}", gains), gains[name], atol=1e-4)
     gain = table(output, "gain_in_c").set_index(["feature", "outcome"])
-    assert 0 < gain.low["x0", "y0"] < gain.gain["x0", "y0"] < gain.high["x0", "y0"]
-    assert gain.low["diet", "y0"] < 0
+    assert 0 < gain.lower["x0", "y0"] < gain.gain["x0", "y0"] < gain.upper["x0", "y0"]
+    assert gain.lower["diet", "y0"] < 0
 
 
 def test_gains_by_folds_are_out_of_sample(tmp_path):

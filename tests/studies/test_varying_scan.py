@@ -159,4 +159,4 @@ def test_a_lag_removes_an_association_that_is_only_reverse_causation(tmp_path):
     )
     output, _ = run_study(tmp_path, STUDY.split("[scan")[0] + "".join(scans), command="run")
     ratios = table(output, "associations").set_index("scan")
-    assert ratios.low["lag0"] > 1.8 and ratios.low["lag1"] < 1 < ratios.high["lag1"]
+    assert ratios.lower["lag0"] > 1.8 and ratios.lower["lag1"] < 1 < ratios.upper["lag1"]

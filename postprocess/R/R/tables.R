@@ -54,5 +54,7 @@ read_table <- function(output, name, exact) {
     values <- utils::type.convert(column, na.strings = missing, as.is = TRUE)
     if (is.logical(values)) as.double(values) else values
   }, frame, names(frame))
+  # Release 0.1.0 had other names for the ends of an interval in the tables of scans.
+  names(frame) <- sub("^high$", "upper", sub("^low$", "lower", names(frame)))
   frame
 }

@@ -80,7 +80,7 @@ void DescribeOptions::declare(Keys& keys) {
       "incidence", incidence,
       "Exposures, each a column or a `[subset.NAME]`, in whose groups every outcome's incidence is given.");
   keys.add("standardise", standardise,
-           "Columns over which the risks in the groups of `incidence` are standardised, at each of "
+           "Confounders over which the risks of the `incidence` groups are standardised. It needs "
            "`evaluate.horizons`.");
   keys.add("completeness", completeness,
            "Feature groups or features whose share of known values is counted, by column and by person.");

@@ -36,7 +36,7 @@ struct DiscoveryOptions {
         .at_most(10000);
     keys.add("sizes", sizes, "The lengths of the lists of top features that are compared between halves.")
         .at_least(1);
-    keys.add("lasso", lasso, "Rank the same features by a lasso on the same halves, for comparison.");
+    keys.add("lasso", lasso, "Ranks the same features by a lasso on the same halves, for comparison.");
   }
 };
 
@@ -187,7 +187,8 @@ void update_discovery(const Workspace& workspace) {
 Analysis discovery_analysis() {
   return {.section = section_kind<DiscoveryOptions>(
               "discovery",
-              "Learning curves, and the stability of selections. See [discovery.md](methods/discovery.md)."),
+              "[Learning curves, and the stability of "
+              "selections](methods/discovery.md#learning-curves-and-stability)."),
           .explains = true,
           .check = [](const Study& study, const CohortOutline&) { DiscoveryPlan{study}; },
           .run = update_discovery};

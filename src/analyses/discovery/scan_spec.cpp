@@ -37,10 +37,10 @@ void ScanOptions::declare(Keys& keys) {
   keys.add("exclude", data.exclude, "Columns to leave out.");
   keys.add("raw", data.raw, "Takes the features as they are, whatever `[preprocess]` sections say.");
   keys.add("outcomes", data.outcomes, "The outcomes to test the features against.");
-  keys.choice(
-      "people", people, {"auto", "all", "train", "test"},
-      "Whom it runs on. `auto` takes the test participants if `features` names a model, and otherwise all.");
-  keys.add("where", data.where, "Comparisons, such as `age>=50`, that limit the people of the scan.");
+  keys.choice("people", people, {"auto", "all", "train", "test"},
+              "The people whom the scan takes. `auto` takes the test participants if `features` names a "
+              "model, and otherwise all.");
+  keys.add("where", data.where, "Limits the scan to the people who meet this condition, such as `age>=50`.");
   keys.add("requires", data.required,
            "Limits the scan to people who have a value in each of these feature groups.");
   keys.add("adjust", adjust, "Columns for the adjusted hazard ratios, which come beside the crude ones.");
@@ -49,8 +49,8 @@ void ScanOptions::declare(Keys& keys) {
   keys.add("offset", time_varying.offset,
            "A column that is added to the log hazard. Whoever lacks it is left out.");
   keys.choice("missing", data.missing, {"auto", "expected", "multiple", "indicator", "drop"},
-              "For the gaps in `adjust`, as in a model; `auto` is `expected`. With `multiple`, the features' "
-              "gaps are imputed too. See [missing.md](methods/missing.md).");
+              "How [missing values](methods/missing.md) in `adjust` are treated; `auto` is `expected`. "
+              "`multiple` imputes the features' gaps too.");
   keys.add("imputations", data.imputations, "With `missing = multiple`: how many are pooled.")
       .at_least(2)
       .at_most(1000);
@@ -61,7 +61,7 @@ void ScanOptions::declare(Keys& keys) {
            "A column within whose values people may be alike. By default it is the split's.");
   keys.add("subgroups", subgroups,
            "Columns within each of whose values the fits are repeated, with a test of interaction.");
-  keys.add("lags", lags, "Years after baseline at which follow-up starts in further fits.").above(0);
+  keys.add("lags", lags, "Repeats the fits without each of these first years of follow-up.").above(0);
   FollowUpPeriod::declare(keys, periods);
   keys.add("matched", matched, "A column of matched sets, within which the fits are repeated.");
   keys.add("min_cases", min_cases, "A feature and outcome with fewer events are not tested.").at_least(1);
@@ -70,13 +70,11 @@ void ScanOptions::declare(Keys& keys) {
   keys.choice("family", family, {"scan", "outcome"},
               "Whether all tests are corrected together, or each outcome's.");
   keys.add("level", level, "The largest corrected p-value that counts as significant.").above(0).below(1);
-  keys.add("nonlinear", nonlinear, "Test each number for a departure from a straight line.");
+  keys.add("nonlinear", nonlinear, "Tests each number for a departure from a straight line.");
   keys.choice("interactions", interactions, {"none", "unconfirmed", "all"},
-              "Test the product of each feature that is not significant with every other, or of every pair.");
-  keys.add("gain", gain,
-           "Each feature's gain in C over `adjust` alone, fitted on the training participants and judged on "
-           "the test "
-           "participants, whatever `people` says.");
+              "Tests the interaction of `all` pairs of features, or of those in which one is not significant "
+              "(`unconfirmed`).");
+  keys.add("gain", gain, "Gives what each feature adds to the C of `adjust`, among the test participants.");
 }
 
 std::vector<std::pair<std::string, std::string>> ScanOptions::groupings() const {

@@ -195,9 +195,9 @@ void update_scans(const Workspace& workspace) {
 }  // namespace
 
 Analysis scan_analysis() {
-  return {.section = section_kind<ScanOptions>(
-              "scan.NAME",
-              "A Cox model of each feature for each outcome. See [discovery.md](methods/discovery.md)."),
+  return {.section = section_kind<ScanOptions>("scan.NAME",
+                                               "A [scan](methods/discovery.md#association-scans), which fits "
+                                               "a Cox model for each feature and outcome."),
           .explains = true,
           .columns = scan_columns,
           .check = check_scans,

@@ -11,22 +11,18 @@ void ExplainOptions::declare(Keys& keys) {
   keys.add("outcomes", outcomes, "The outcomes to explain. A `vae` has all its latent values explained.");
   keys.add("people", people, "The most held-out participants to explain, drawn at random.").at_least(1);
   keys.add("references", references,
-           "Training participants, drawn at random, against whom each is compared. `auto` is 1000 for a "
-           "regression that takes no other model's scores, and otherwise 64, from a pool of 1024 where "
-           "features are rare.")
+           "The number of training participants with whom each person is compared. `auto` is 1000 for a "
+           "regression that is not stacked, and otherwise 64.")
       .at_least(1)
       .at_most(1e5)
       .unset_as("auto");
   keys.add("steps", steps,
-           "Parts of the line from a reference to a person, in a network with several non-linear layers. 1 "
-           "gives DeepSHAP, and more approach integrated gradients.")
+           "For a deep network: 1 gives DeepSHAP, and more steps approach integrated gradients.")
       .at_least(1)
       .at_most(1024);
-  keys.add("top", top, "Features of each outcome in the tables and the beeswarm summaries.")
-      .at_least(1)
-      .at_most(1000);
+  keys.add("top", top, "The number of features that are listed for each outcome.").at_least(1).at_most(1000);
   keys.add("beeswarms", beeswarms,
-           "Outcomes that get percentile summaries. By default, the 50 with the most training events.");
+           "The outcomes that get beeswarm plots. By default, the 50 with the most training events.");
   keys.add("personal", personal,
            "Outcomes for which each person's attributions are stored, in `explanations/personal`.");
   keys.add("covariates", covariates,

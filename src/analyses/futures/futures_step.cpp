@@ -31,7 +31,7 @@ struct FuturesOptions {
     keys.add("people", people, "The most held-out participants to follow, drawn at random.")
         .at_least(1)
         .at_most(1e6);
-    keys.add("ids", ids, "Instead, these participants, who must be held out.");
+    keys.add("ids", ids, "In place of `people`: the ids of the held-out participants to follow.");
     keys.add("years", years, "How far each future runs.").above(0).at_most(100);
     keys.add("samples", samples, "The futures to draw for each person.").at_least(1).at_most(1e6);
   }

@@ -12,7 +12,8 @@ namespace pansurv {
 
 void FieldList::declare(Keys& keys) {
   keys.add("fields_from", from, "A table whose column `FieldID` or `field_id` lists more fields.");
-  keys.add("fields_where", where, "What a row of `fields_from` must meet, such as `Priority=1`.");
+  keys.add("fields_where", where,
+           "Keeps only the rows of `fields_from` that meet this condition, such as `Priority=1`.");
 }
 
 std::vector<std::string> FieldList::read(const Communicator& comm, const Section& section) const {

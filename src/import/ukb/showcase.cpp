@@ -40,7 +40,8 @@ void UkbOptions::declare(Keys& keys) {
            "The codings file, Showcase schemas 5 to 8, 11, 12 and 20, or files named like coding19.tsv. They "
            "give special codes, and the codes of exported labels.");
   keys.add("visit", visit,
-           "The instance that is baseline. A field that lacks it takes its latest earlier one.")
+           "The visit, or instance, that is baseline. A field that lacks it is taken from the latest earlier "
+           "one.")
       .at_least(0);
   declare_encoding(keys, encoding);
 }

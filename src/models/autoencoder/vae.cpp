@@ -146,22 +146,20 @@ VaeModel::VaeModel() {
 
 void VaeModel::declare(Keys& keys) {
   training_.declare(keys);
-  keys.add("latent", latent_, "Dimensions of the latent space.").at_least(1).at_most(8192);
-  keys.add("kl_weight", kl_weight_,
-           "The weight of the Kullback-Leibler divergence, a sum over dimensions, against each group's mean "
-           "loss per feature.")
-      .at_least(0);
+  keys.add("latent", latent_, "The number of latent values.").at_least(1).at_most(8192);
+  keys.add("kl_weight", kl_weight_, "The weight of the Kullback-Leibler divergence in the loss.").at_least(0);
   keys.add("warm_up", warm_up_,
            "Epochs over which `kl_weight` rises from 0. `patience` counts from their end.")
       .at_least(0);
   keys.add("group_weights", group_weights_,
            "The weights of feature groups in the loss, such as `proteins=10 metabolites=2`; other groups "
            "weigh 1.");
-  keys.choice("scores", scores_, {"latent", "imputed"},
-              "The latent means; or the features, with missing values filled in from those means.");
+  keys.choice(
+      "scores", scores_, {"latent", "imputed"},
+      "What the model gives other models: its `latent` values, or the features with their gaps `imputed`.");
   keys.add("views", views_,
-           "Groups from each of which alone people are encoded too. Other models take those latent values as "
-           "`MODEL:GROUP`.");
+           "People are also encoded from each of these groups alone. Other models take those latent values "
+           "as `MODEL:GROUP`.");
 }
 
 std::vector<std::string> VaeModel::output_names(const std::vector<Column>& features) const {

@@ -142,18 +142,18 @@ Archive fit_without_hessians(const FitJob& job, const TrainingRiskSets& risk_set
 
 void CoxModel::declare(Keys& keys) {
   keys.add("ridge", ridge_,
-           "Adds `ridge`/2 times the sum of the squared standardised coefficients to the loss.")
+           "Shrinks the coefficients, by adding `ridge`/2 times the sum of their standardised squares to the "
+           "loss. Use it for hundreds of terms.")
       .at_least(0);
   keys.add("strata", terms_.strata, "Columns whose combinations each get a baseline hazard of their own.");
   keys.choice("standard_errors", standard_errors_, {"auto", "yes", "no"},
-              "With a ridge, whether to form each outcome's Hessian for them; `auto` does up to 100 terms. "
-              "Without a ridge they always come.");
+              "Whether a model with a `ridge` computes standard errors, which is slow for many terms. `auto` "
+              "does for up to 100.");
   keys.add("schoenfeld", schoenfeld_,
-           "Test each term for proportional hazards, and give its ratio over time. It needs `ridge` = 0.");
-  keys.choice(
-      "select", select_, {"none", "screen", "forward"},
-      "For each outcome, keep the features that are associated with it alone; or add those one at a time, "
-      "the strongest first, for as long as one improves the model.");
+           "Tests each term for proportional hazards, and gives its ratio over time. It needs `ridge` = 0.");
+  keys.choice("select", select_, {"none", "screen", "forward"},
+              "`screen` keeps the features that are associated with an outcome by themselves. `forward` adds "
+              "those one at a time, for as long as one improves the model.");
   keys.add("screen_p", screen_p_, "With `select`: the largest p-value of a feature alone.")
       .above(0)
       .at_most(1);

@@ -82,12 +82,10 @@ void LinearModel::declare_terms(Keys& keys) {
 }
 
 void TimeVaryingOptions::declare(Keys& keys) {
-  keys.add(
-      "time_varying", groups,
-      "Groups with dated records whose features follow the person through follow-up. Start-stop rows and "
-      "recurrent outcomes count without it, unless it is `none`. See "
-      "[time-varying.md](methods/time-varying.md).");
-  keys.add("lag", lag, "With `time_varying`: the years for which a record does not count yet.")
+  keys.add("time_varying", groups,
+           "Groups with dated records whose features [change during follow-up](methods/time-varying.md). "
+           "`none` also turns off start-stop rows and recurrent events.");
+  keys.add("lag", lag, "With `time_varying`: a record counts only once it is this many years old.")
       .at_least(0)
       .at_most(150);
 }
@@ -105,7 +103,7 @@ void LinearModel::check(const FitJob& job) const {
 }
 
 void LinearModel::declare_errors(Keys& keys) {
-  keys.add("robust", robust_, "Give sandwich standard errors.");
+  keys.add("robust", robust_, "Gives sandwich standard errors.");
   declare_cluster(keys);
 }
 

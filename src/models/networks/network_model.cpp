@@ -58,19 +58,18 @@ Archive history_of(const std::vector<TrainedNetwork>& networks) {
 void NetworkModel::declare(Keys& keys) {
   training_.declare(keys);
   keys.add("factors", factors_,
-           "Units of a linear layer after the hidden ones, through which outcomes share what they learn; 0 "
-           "for "
-           "none. `auto` is 32 after a single hidden layer without branches, and otherwise 0.")
+           "The number of factors through which outcomes share what they learn; 0 for none. `auto` is 32 "
+           "after a single hidden layer without branches, and otherwise 0.")
       .at_least(0)
       .at_most(16384)
       .unset_as("auto");
   keys.choice("separate", separate_, {"no", "category", "disease"},
               "One network for all outcomes, for each category of them, or for each one.");
-  keys.add("embeddings", embeddings_,
-           "A table of outcome names and their vectors, which take the place of learnt output weights.");
+  keys.add(
+      "embeddings", embeddings_,
+      "A table with a fixed [vector for each outcome](methods/networks.md#label-embeddings-popdx-and-cati).");
   keys.add("hierarchy", hierarchy_,
-           "In place of `embeddings`, or beside them: the most dimensions of vectors that are computed from "
-           "the tree of the outcomes' codes; 0 for none.")
+           "Computes such vectors, of up to this length, from the tree of the outcomes' codes; 0 for none.")
       .at_least(0);
   declare_activation(keys, "embedding_activation", shape_.embedding_activation,
                      "The activation of the layer that is multiplied by the outcomes' vectors: `relu` in "

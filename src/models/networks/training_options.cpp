@@ -21,38 +21,37 @@ void declare_dropout(Keys& keys, const std::string& name, double& share, const s
 }
 
 void TrainingOptions::declare(Keys& keys) {
-  declare_layers(keys, "hidden", hidden, "Units in each hidden layer; leave it empty for a linear network.");
+  declare_layers(keys, "hidden", hidden,
+                 "The number of units in each hidden layer; leave it empty for a linear network.");
   declare_activation(keys, "activation", style.activation, "The activation function of the hidden layers.");
-  keys.add(
-      "batch_norm", style.batch_norm,
-      "Normalise each hidden layer over the whole batch. It costs two small all-reduces per layer and step.");
+  keys.add("batch_norm", style.batch_norm,
+           "Normalises each hidden layer over the whole batch, which slows training on many ranks.");
   declare_dropout(keys, "dropout", style.dropout, "The share of hidden units dropped in training.");
   keys.add("batch", batch,
-           "Participants per step, over all ranks; `auto` is 64 to 1024, by the size of the cohort.")
+           "The number of people in each step of training; `auto` is 64 to 1024, by the size of the cohort.")
       .at_least(2)
       .unset_as("auto");
   keys.add("epochs", epochs, "The most passes over the training participants.").at_least(1);
   keys.add("learning_rate", learning_rate, "The learning rate of AdamW.").above(0);
-  keys.choice(
-      "step_sizes", step_sizes, {"row", "weight"},
-      "Adam scales the steps of each unit's outgoing weights together, which steadies rare outcomes; or "
-      "of each weight alone, as usual.");
-  keys.add(
-          "patience", patience,
-          "Stop after this many epochs without a better validation loss, and keep the best weights; 0 trains "
-          "every epoch and keeps the last.")
+  keys.choice("step_sizes", step_sizes, {"row", "weight"},
+              "`weight` is the usual Adam. `row` scales the steps of each unit's weights together, which "
+              "steadies rare outcomes.");
+  keys.add("patience", patience,
+           "Stops after this many epochs without a better validation loss, and keeps the best weights; 0 "
+           "trains "
+           "every epoch and keeps the last.")
       .at_least(0);
   keys.add("weight_decay", weight_decay, "The weight decay of AdamW.").at_least(0);
-  keys.add("shrinkage", shrinkage,
-           "The group penalty on each feature's input weights, which switches useless features off. At 1 it "
-           "just holds back a feature of pure noise.")
+  keys.add(
+          "shrinkage", shrinkage,
+          "A penalty that switches useless features off. At 1 it is just enough for a feature of pure noise.")
       .at_least(0);
   keys.add("averaging", averaging,
            "The weights are averaged over about this many epochs; 0 takes them as they are.")
       .at_least(0);
   keys.choice("precision", precision, {"auto", "fp32", "bf16"},
-              "Of the matrix products in training; `auto` is bf16 on a GPU, and where the CPU has it. Sums "
-              "and weights are fp32.");
+              "The precision of the matrix products in training. `auto` is the faster bf16 where the "
+              "processor has it.");
 }
 
 ModelTraits TrainingOptions::traits() const {

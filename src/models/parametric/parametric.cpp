@@ -147,7 +147,7 @@ Archive ParametricModel::fit_plain(const FitJob& job, Distribution distribution,
 void LogisticModel::declare(Keys& keys) {
   labels_.declare(keys);
   keys.choice("penalty", penalty_, {"none", "lasso"},
-              "With `lasso`, the keys from `lambdas` to `alpha` apply, and there are no standard errors.");
+              "With `lasso`, the keys of `lasso_cox` apply, and there are no standard errors.");
   lasso_.declare(keys);
   declare_terms(keys);
   declare_errors(keys);

@@ -8,10 +8,12 @@
 namespace pansurv {
 
 void PathOptions::declare(Keys& keys, const std::string& usual_ratio_help) {
-  keys.add("lambdas", lambdas, "Points on the path, which starts where every penalised coefficient is zero.")
+  keys.add("lambdas", lambdas,
+           "The number of penalties to try, from the one at which every coefficient is zero.")
       .at_least(2)
       .at_most(1000);
-  keys.add("lambda_ratio", lambda_ratio, "The last lambda over the first. " + usual_ratio_help)
+  keys.add("lambda_ratio", lambda_ratio,
+           "The weakest penalty, as a share of the strongest. " + usual_ratio_help)
       .at_least(least_lambda_ratio)
       .below(1)
       .unset_as("auto");
@@ -20,7 +22,7 @@ void PathOptions::declare(Keys& keys, const std::string& usual_ratio_help) {
       .at_least(1e-5)
       .at_most(0.1);
   keys.add("patience", patience,
-           "End the path after this many lambdas without a better validation loss; 0 solves all of it. "
+           "Ends the path after this many lambdas without a better validation loss; 0 solves all of it. "
            "`auto` ends it early only with over 200 terms and no `lambda_ratio`.")
       .at_least(0)
       .unset_as("auto");

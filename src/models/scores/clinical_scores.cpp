@@ -281,7 +281,8 @@ AscvdModel::AscvdModel() {
 }
 
 void AscvdModel::declare(Keys& keys) {
-  keys.choice("version", equation_, {"2013", "2018"}, "The guideline's equations, or their revision.");
+  keys.choice("version", equation_, {"2013", "2018"},
+              "The guideline's equations of 2013, or their revision of 2018.");
   declare_inputs(keys);
   declare_treatment_and_race(keys);
 }

@@ -50,18 +50,19 @@ TrajectoryModel::TrajectoryModel() {
 
 void TrajectoryModel::declare(Keys& keys) {
   keys.add("pieces", pieces_,
-           "The years ahead at which the hazards may change. By default 1, 2, 5, 10, 20 and 40, or less in "
-           "proportion where nobody is followed for 5 years. The last piece ends with the longest follow-up.")
+           "The years ahead at which the hazards may change. Default: 1, 2, 5, 10, 20 and 40, or shorter "
+           "pieces if nobody is followed for 5 years.")
       .at_least(1e-4)
       .at_most(150);
   keys.add("years_ahead", years_ahead_, "The score is the mean log hazard over this many years.")
       .above(0)
       .at_most(100);
-  keys.add("embedding", embedding_, "The length of the vector that each dated term adds to the record's sum.")
+  keys.add("embedding", embedding_, "The length of the vector that stands for each diagnosis or measurement.")
       .at_least(1)
       .at_most(4096);
   training_.declare(keys);
-  keys.add("factors", factors_, "Units for each piece, through which outcomes share what they learn.")
+  keys.add("factors", factors_,
+           "The number of factors in each piece, through which outcomes share what they learn.")
       .at_least(1)
       .at_most(4096);
   keys.add("diagnosis_dropout", diagnosis_dropout_,

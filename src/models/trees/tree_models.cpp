@@ -44,9 +44,8 @@ void TreeModel::declare_growth(Keys& keys) {
       .at_least(0)
       .at_most(1e6);
   keys.add("min_child_weight", options_.min_child_weight,
-           "The least curvature in a leaf, which is about its expected events. `auto` is 0.5 for boosting. "
-           "For a "
-           "forest it falls from 5 to 1 as more of the features are mostly zero.")
+           "About the fewest events that a leaf must expect. `auto` is 0.5 for boosting. For a forest it "
+           "falls from 5 to 1 as more of the features are mostly zero.")
       .above(0)
       .unset_as("auto");
   keys.add("subsample", options_.subsample, "The share of the people that each tree sees.")
@@ -59,7 +58,7 @@ void TreeModel::declare_growth(Keys& keys) {
       .unset_as("auto");
   keys.add(
       "sparse", options_.sparse,
-      "Save memory and time by leaving out a value that 80% of the people have. The trees stay the same.");
+      "Saves memory and time by leaving out a value that 80% of the people have. The trees stay the same.");
 }
 
 ModelTraits TreeModel::traits_of(bool needs_validation) const {
@@ -147,12 +146,11 @@ std::unique_ptr<Scorer> TreeModel::scorer(const Archive& state) const { return t
 
 void BoostedTreesModel::declare(Keys& keys) {
   keys.choice("objective", options_.objective, {"cox", "logistic", "aft"},
-              "The Cox loss on the study's time scale; the cross-entropy of `label`; or an accelerated "
-              "failure time.");
-  keys.choice(
-      "shared", shared_, {"auto", "yes", "no"},
-      "Grow trees that the outcomes share before each one's own; `no` fits each outcome alone. `auto` shares "
-      "for the Cox loss, unless `patience` is 0 or the model selects features.");
+              "What the trees predict: the hazard (`cox`), being a case (`logistic`), or the time to the "
+              "event (`aft`).");
+  keys.choice("shared", shared_, {"auto", "yes", "no"},
+              "Whether the outcomes [share trees](methods/trees.md#shared-trees). `no` fits "
+              "each outcome alone. `auto` shares them wherever the other keys allow.");
   keys.choice("class_weights", options_.class_weights, {"none", "balanced"},
               "For `logistic`: `balanced` gives the cases together the weight of the controls.");
   keys.choice("distribution", options_.noise, {"lognormal", "weibull"},
@@ -162,7 +160,7 @@ void BoostedTreesModel::declare(Keys& keys) {
       .at_least(1)
       .at_most(1e5);
   keys.add("patience", patience_,
-           "Stop after this many rounds without a better validation loss, and keep the best round; 0 keeps "
+           "Stops after this many rounds without a better validation loss, and keeps the best round; 0 keeps "
            "all rounds.")
       .at_least(0);
   keys.add("learning_rate", learning_rate_, "The share of each tree's step that is taken.")
@@ -172,7 +170,7 @@ void BoostedTreesModel::declare(Keys& keys) {
   keys.add("feature_share", feature_share_, "The share of the features that each tree sees.")
       .above(0)
       .at_most(1);
-  keys.add("ridge", ridge_, "Added to each leaf's curvature.").at_least(0);
+  keys.add("ridge", ridge_, "Shrinks the values of small leaves, as XGBoost's `lambda` does.").at_least(0);
   keys.add("min_gain", min_gain_, "The least gain of a split, as XGBoost's `gamma`.").at_least(0);
   keys.add("max_step", max_step_, "The largest value of a leaf before the learning rate.")
       .above(0)
@@ -237,7 +235,7 @@ RandomForestModel::RandomForestModel() {
 
 void RandomForestModel::declare(Keys& keys) {
   keys.choice("objective", options_.objective, {"cox", "logistic"},
-              "Trees of events against their expectation over each person's follow-up, or of `label`.");
+              "What the trees predict: the hazard (`cox`), or being a case (`logistic`).");
   keys.add("trees", trees_, "The number of trees for each outcome.").at_least(1).at_most(1e4);
   declare_growth(keys);
   keys.add("feature_share", feature_share_,

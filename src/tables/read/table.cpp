@@ -31,7 +31,7 @@ void declare_encoding(Keys& keys, std::string& encoding) {
 void TableOptions::declare(Keys& keys) {
   declare_encoding(keys, encoding);
   keys.choice("decimal", decimal, {"auto", "point", "comma"},
-              "The decimal mark; the other one may then separate thousands. `auto` goes by the first rows.");
+              "The decimal mark. `auto` goes by the first 1,000 rows.");
   keys.choice(
       "date_order", date_order, {"auto", "day_first", "month_first", "year_first"},
       "How to read 03/04/2010 and 10/04/23. `auto` needs a date in the table that fits one order only.");
@@ -44,10 +44,9 @@ void TableOptions::declare(Keys& keys) {
            "Day 0 of dates that are numbers: 1899-12-30 for Excel, 1960-01-01 for SAS and Stata, 1970-01-01 "
            "for R.");
   keys.choice("letter_case", letter_case, {"ask", "ignore", "keep"},
-              "Whether levels or codes that differ only in letter case are one (`ignore`) or two (`keep`). "
-              "With `ask` they are an error.");
-  keys.add("missing_values", missing_values,
-           "Cells that mean missing, beside empty ones, NA, NaN, NULL and `.`.");
+              "Whether values that differ only in letter case, such as Yes and yes, are one (`ignore`) or "
+              "two (`keep`). With `ask` they are an error. `keep` also allows `no` beside `no.`.");
+  keys.add("missing_values", missing_values, "Further values that mean missing, such as -99.");
 }
 
 TableOptions TableOptions::or_else(const TableOptions& other) const {

@@ -160,7 +160,7 @@ def scan_table(results: ReportData, scan: str, features: list[str]) -> Iterator[
         {
             "People": cells.count("people"),
             "Cases": cells.count("events"),
-            "Hazard ratio": cells.interval("hazard_ratio", "ratio", "low", "high"),
+            "Hazard ratio": cells.interval("hazard_ratio", "ratio"),
             "p": cells.p(),
             "q": cells.p("q"),
         },

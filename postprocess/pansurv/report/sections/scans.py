@@ -45,10 +45,12 @@ def scans_of(results: ReportData) -> list[Scan]:
         adjustment = "adjusted" if (rows.adjustment == "adjusted").any() else "crude"
         rows = where(rows, adjustment=adjustment)
         if "deviation" in rows:
-            rows = rows.assign(low_per_sd=rows.low**rows.deviation, high_per_sd=rows.high**rows.deviation)
+            rows = rows.assign(
+                lower_per_sd=rows.lower**rows.deviation, upper_per_sd=rows.upper**rows.deviation
+            )
         else:
             rows = first_format.with_intervals_per_sd(rows, results.path("scans", name), adjustment)
-        rows = rows.assign(ratio=rows.hazard_ratio_per_sd, lower=rows.low_per_sd, upper=rows.high_per_sd)
+        rows = rows.assign(ratio=rows.hazard_ratio_per_sd, lower=rows.lower_per_sd, upper=rows.upper_per_sd)
         found.append(Scan(name, adjustment, rows, split(rows, "outcome")))
     return found
 
@@ -138,7 +140,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
                 "Features": lambda row: f"{row['first']} × {row['second']}",
             },
             {
-                "Hazard ratio": cells.interval("hazard_ratio", "ratio", "low", "high"),
+                "Hazard ratio": cells.interval("hazard_ratio", "ratio"),
                 "p": cells.p(),
                 "q": cells.p("q"),
             },
@@ -166,8 +168,8 @@ def gain_panel(most: int, rows: Rows) -> Panel:
     rows = rows[np.argsort(-rows["gain"], kind="stable")[:most]]
     panel = Panel.of_rows("", rows["feature"], Axis("Gain in C"))
     panel.guide(x=0)
-    panel.whiskers(rows["gain"], rows["low"], rows["high"])
-    panel.beside = [interval(row["gain"], row["low"], row["high"], "+.3f") for row in rows]
+    panel.whiskers(rows["gain"], rows["lower"], rows["upper"])
+    panel.beside = [interval(row["gain"], row["lower"], row["upper"], "+.3f") for row in rows]
     return panel
 
 

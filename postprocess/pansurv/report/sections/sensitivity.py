@@ -60,7 +60,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         {
             "People": cells.count("people"),
             "Cases": cells.count("events"),
-            "Hazard ratio": cells.interval("hazard_ratio", "ratio", "low", "high"),
+            "Hazard ratio": cells.interval("hazard_ratio", "ratio"),
             "p": cells.p(),
             "p for interaction": cells.p("interaction_p"),
         },
@@ -88,7 +88,7 @@ def rows_of(results: ReportData, scan: str, term: str, outcome: str) -> Rows:
 
 def forest(rows: Rows) -> Panel:
     ratios = np.rec.fromarrays(
-        [rows[name] for name in ("hazard_ratio", "low", "high")],
+        [rows[name] for name in ("hazard_ratio", "lower", "upper")],
         [(name, float) for name in ("ratio", "lower", "upper")],
     )
     groups = [
