@@ -64,6 +64,12 @@ def test_a_missing_call_takes_the_given_frequency_whoever_else_is_scored(tmp_pat
         )
 
 
+def test_a_scoring_file_without_ids_or_positions_is_told_which_column_it_lacks(tmp_path):
+    files = people("12") | plink_files([(1, "rs1", 5, "A", "G")], [[0, 1]])
+    files["score.txt"] = "SNP,chr_name,effect_allele,effect_weight\nrs1,1,A,1\n"
+    assert "has no column 'rsID'" in import_error(tmp_path, SCORES, files)
+
+
 def test_losing_the_heaviest_variant_stops_the_import(tmp_path):
     files = people("12") | plink_files([(1, "a", 5, "A", "G"), (1, "b", 6, "C", "T")], [[0, 1], [2, 2]])
     files["score.txt"] = """

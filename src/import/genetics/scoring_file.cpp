@@ -33,6 +33,8 @@ ScoringFile read_scoring_file(const std::filesystem::path& path, const std::stri
   const auto chromosome = table.find(harmonised ? "hm_chr" : "chr_name");
   const auto position = table.find(harmonised ? "hm_pos" : "chr_position");
   const std::array ids = {table.find("hm_rsID"), table.find("rsID")};
+  // Without positions, this reports a file that has no ids either.
+  if (!chromosome || !position) table.column({"rsID", "hm_rsID"}, where);
   const std::array others = {table.find("other_allele"), table.find("hm_inferOtherAllele")};
   const std::array complex = {table.find("is_haplotype"), table.find("is_diplotype"),
                               table.find("is_interaction")};
