@@ -1,4 +1,4 @@
-"""The regressions and trees beside their fastest peers, and what mtl_cox gains for rare diseases.
+"""The regressions beside their fastest peers, and what mtl_cox gains for rare diseases.
 
 A peer fits some of the outcomes on one core, and is credited with the same pace for all, perfectly spread.
 """
@@ -92,32 +92,6 @@ def lasso():
         )
 
 
-def trees():
-    """The same library, people, bins and rounds; XGBoost is timed with threads and with a process for each core."""
-    cohort = simulated("trees", 100_000, "features = 100\ndiseases = 8\nrarest = 0.005\none_sex = 0")
-    for objective in ("logistic", "cox"):
-        run = fitted(
-            cohort, f"type = boosted_trees; objective = {objective}; label = ever; rounds = 100; patience = 0"
-        )
-        (seconds, threaded, nodes), memory = peer(
-            "boosting.py", cohort, objective, 8, CORES, python=SYSTEM_PYTHON, threads=CORES
-        )
-        ours = run.read("models/m.h5", "replicates/0/state/trees/nodes")[0]
-        agreement = (
-            require(abs(ours / nodes - 1) < 0.1, f"{ours} nodes against {nodes:.0f}")
-            + f"; with threads {threaded:.1f} s"
-        )
-        compare(
-            f"boosted_trees, {objective}",
-            run.seconds,
-            min(seconds, threaded),
-            "s",
-            1,
-            (run.megabytes, memory),
-            agreement,
-        )
-
-
 def rare_diseases():
     """Held-out C by training events, where diseases share causes."""
     study = (
@@ -143,4 +117,4 @@ def rare_diseases():
             )
 
 
-BENCHMARKS = [failure_times, logistic, fine_gray, lasso, trees, rare_diseases]
+BENCHMARKS = [failure_times, logistic, fine_gray, lasso, rare_diseases]

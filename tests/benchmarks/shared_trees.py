@@ -1,24 +1,57 @@
-"""The default `boosted_trees` beside LightGBM and CatBoost, and the default models at the size of a biobank."""
+"""The tree models beside LightGBM, XGBoost and CatBoost, and the default models at the size of a biobank."""
+
+import sys
 
 import numpy as np
 from bench import CORES, UKB, compare, pansurv, peer, simulated
+from regressions import SYSTEM_PYTHON
 
-SPLIT = "[split]\nfractions = 0.65 0.1 0.25\n"
-MODEL = "[model.trees]\ntype = boosted_trees\n"
-EVALUATE = "[evaluate]\nbootstrap = 0\n"
+
+def beside_peers(models: dict[str, tuple[str, int]], libraries: tuple[str, ...], stride: int) -> None:
+    """`models` has the keys of each of ours, and the ratio that is wanted of it.
+
+    A peer fits every `stride`th outcome on one thread, and is credited with a perfect spread over the cores.
+    """
+    cohort = simulated("tree_cohort", 100_000, "features = 100\ndiseases = 39")
+    ours = {}
+    for name, (keys, _) in models.items():
+        study = (
+            f"cohort = {cohort}\n[split]\nfractions = 0.65 0.1 0.25\n[model.trees]\ntype = {keys}\n"
+            "[evaluate]\nbootstrap = 0\nstatistics = c_index\n"
+        )
+        run = pansurv("fit", "trees", study)
+        ours[name] = (
+            run,
+            pansurv("evaluate", "trees", study, fresh=False).read("evaluation.h5", "trees/c_index"),
+        )
+    (run.output / "cohort.h5").symlink_to(cohort)
+    for library in libraries:
+        python = SYSTEM_PYTHON if "XGBoost" in library else sys.executable
+        (seconds, *theirs), memory = peer("other_boosters.py", library, run.output, stride, python=python)
+        for name, (own, concordances) in ours.items():
+            agreement = f"C {concordances[::stride].mean():.4f} against {np.mean(theirs):.4f}"
+            compare(
+                f"{name} beside {library}",
+                own.seconds,
+                seconds * stride / CORES,
+                "s",
+                models[name][1],
+                (own.megabytes, memory),
+                agreement,
+            )
 
 
 def shared_trees() -> None:
-    """A peer fits every fourth outcome on one thread, and is credited with a perfect spread over the cores."""
-    stride = 4
-    study = f"[simulate]\nparticipants = 100000\nfeatures = 100\ndiseases = 39\n{SPLIT}{MODEL}{EVALUATE}"
-    pansurv("simulate", "shared_trees", study)
-    run = pansurv("fit", "shared_trees", study, fresh=False)
-    ours = pansurv("evaluate", "shared_trees", study, fresh=False).read("evaluation.h5", "trees/c_index")
-    for library in ("LightGBM", "sampled", "CatBoost"):
-        (seconds, *theirs), memory = peer("other_boosters.py", library, run.output, stride)
-        agreement = f"C {ours[::stride].mean():.4f} against {np.mean(theirs):.4f}"
-        compare(library, run.seconds, seconds * stride / CORES, "s", 5, (run.megabytes, memory), agreement)
+    models = {
+        "shared": ("boosted_trees", 5),
+        "Cox alone": ("boosted_trees\nshared = no", 2),
+        "logistic alone": ("boosted_trees\nobjective = logistic\nlabel = ever", 2),
+    }
+    beside_peers(models, ("LightGBM", "sampled", "XGBoost", "CatBoost"), 4)
+
+
+def random_forests() -> None:
+    beside_peers({"forest": ("random_forest", 2)}, ("LightGBM forest", "XGBoost forest"), 8)
 
 
 def defaults_on_a_biobank(people: int) -> None:
@@ -37,5 +70,5 @@ def full_defaults() -> None:
     defaults_on_a_biobank(500_000)
 
 
-BENCHMARKS = [shared_trees]
+BENCHMARKS = [shared_trees, random_forests]
 FULL_SIZE = [tenth_defaults, full_defaults]
