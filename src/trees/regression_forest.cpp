@@ -39,7 +39,7 @@ RegressionForests::RegressionForests(const Matrix<double>& predictors, int depth
                                                                 .ridge = 0,
                                                                 .subsample = 0.632,
                                                                 .features_per_split = tried,
-                                                                .sampling = Sampling::everyone});
+                                                                .sample_use = SampleUse::none});
 }
 
 RegressionForests::~RegressionForests() = default;

@@ -71,8 +71,8 @@ Range TreeGrower::draw_sample(ScoreDerivatives derivatives, Random& random) {
   constexpr double fewest = 4000, most = 64000, controls = 4;
   const double ample = controls * total;
   const double wanted = std::max(
-      fewest, settings_.sampling == Sampling::for_leaves ? ample : std::min({ample, everyone_ / 3, most}));
-  const bool takes_all = settings_.sampling == Sampling::everyone || everyone_ <= fewest;
+      fewest, settings_.sample_use == SampleUse::leaves ? ample : std::min({ample, everyone_ / 3, most}));
+  const bool takes_all = settings_.sample_use == SampleUse::none || everyone_ <= fewest;
   const auto rate = static_cast<float>(takes_all ? 1e20 : wanted / total);
   inflation_ = 1 + std::max(0.0, 1 / rate - total / 2 / everyone_);
 

@@ -7,8 +7,8 @@
 
 namespace pansurv {
 
-/// What a sample of the people must be good enough for.
-enum class Sampling { for_splits, for_leaves, everyone };
+/// What a sample of the people must be good enough for. With `none`, everyone is taken.
+enum class SampleUse { splits, leaves, none };
 
 struct GrowthSettings {
   int depth = 3;   ///< 0 is any
@@ -19,7 +19,7 @@ struct GrowthSettings {
   double subsample = 1;
   /// Above 0, each node tries this many features of its own, as in a forest.
   Index features_per_split = 0;
-  Sampling sampling = Sampling::for_splits;
+  SampleUse sample_use = SampleUse::splits;
 };
 
 /// The first and second derivatives of a loss by the score of each of this rank's people.

@@ -252,7 +252,7 @@ BoostingSettings RandomForestModel::settings_for(const FitJob& job, const TreeSa
   const auto rare = static_cast<double>(std::ranges::count_if(features, &FeatureBins::has_usual_value));
   BoostingSettings settings = common_settings(job, 5 / (1 + 4 * rare / count));
   settings.growth.ridge = 0;
-  settings.growth.sampling = Sampling::for_leaves;
+  settings.growth.sample_use = SampleUse::leaves;
   settings.growth.features_per_split =
       std::max<Index>(1, std::llround(feature_share_ ? *feature_share_ * count : std::sqrt(count)));
   settings.rounds = within_budget(job, trees_);
