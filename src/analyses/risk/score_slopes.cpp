@@ -23,14 +23,16 @@ class SlopeSearch {
   /// Takes the derivative of the loss at slope().
   void advance(double derivative) {
     (derivative > 0 ? high_ : low_) = slope_;
-    if (const double secant = (derivative - last_derivative_) / (slope_ - last_slope_); secant > 0)
-      curvature_ = secant;
+    const double secant = (derivative - last_derivative_) / (slope_ - last_slope_);
+    if (secant > 0) curvature_ = secant;
+    // A step leaves about this share of its length to go, since the secant spans the step before.
+    const double left = secant > 0 ? std::min(1.0, std::abs(slope_ - last_slope_) * deviation_) : 1;
     last_slope_ = slope_;
     last_derivative_ = derivative;
     const double longest = 1 / deviation_ + std::abs(slope_);
     slope_ -= std::clamp(derivative / curvature_, -longest, longest);
     if (slope_ < low_ || slope_ > high_) slope_ = (low_ + high_) / 2;
-    converged_ = std::abs(slope_ - last_slope_) * deviation_ < 1e-6;
+    converged_ = left * std::abs(slope_ - last_slope_) * deviation_ < 1e-6;
   }
 
  private:
