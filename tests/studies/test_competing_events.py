@@ -39,7 +39,8 @@ incidence = sex
 """
 IN_R = """
 library(survival)
-d <- transform(pbc, set = ifelse(id %% 7 == 0, "test", "train"), state = factor(status))
+# The multi-state curves of survival 3.5 lose tied events, so no two times are left the same.
+d <- transform(pbc, time = time + id / 1000, set = ifelse(id %% 7 == 0, "test", "train"), state = factor(status))
 write.csv(d, "pbc.csv")
 train <- subset(d, set == "train")
 test <- subset(d, set == "test")
@@ -54,10 +55,9 @@ cat(with(train, cmprsk::crr(time, status, cbind(age, bili, albumin), failcode = 
 
 def test_a_transplant_competes_with_death_as_in_r(tmp_path):
     *risks, observed, incidence, age, bili, albumin = run_r(IN_R, tmp_path)
-    output, done = run_study(tmp_path, PBC + "[time]\nties = breslow\n", command="run", ranks=2)
+    output, done = run_study(tmp_path, PBC, command="run", ranks=2)
     assert "warning" not in done.stdout and list(table(output, "outcomes").incident) == [161, 25]
-    # R's multi-state fit takes Breslow's ties. The 24 transplants are ample for one term. With more terms, pansurv
-    # would shrink their hazard ratios, and R would not.
+    # The 24 transplants are ample for one term. With more, pansurv would shrink their hazard ratios, and R would not.
     assert_allclose(read(output / "predictions/cox.h5", "risk")[:, 0, 0], risks, rtol=1e-5)
     found = table(output, "metrics").query("outcome == 'death' and metric == 'observed_risk'")
     assert_allclose(found.estimate, observed, rtol=1e-6)

@@ -114,14 +114,17 @@ def test_models_and_scans_give_the_same_ratio_interval_and_p(tmp_path, design):
     study += "[scan.s]\nexclude = x0\nadjust = x0\n" + design.replace("; ", "\n")
     output, _ = run_study(tmp_path, study, command="explain", ranks=2)
     both = rows(output, "hazard_ratios", "model == term").merge(
-        rows(output, "associations", "adjustment == 'adjusted'"), on=["outcome", "term"]
+        rows(output, "associations", "adjustment == 'adjusted'"),
+        on=["outcome", "term"],
+        suffixes=("", "_scan"),
     )
     assert len(both) == 12
-    assert_allclose(stats.norm.isf(both.p_x / 2), stats.norm.isf(both.p_y / 2), atol=0.04)
+    assert_allclose(stats.norm.isf(both.p / 2), stats.norm.isf(both.p_scan / 2), atol=0.04)
     finite = both.dropna(subset="ratio")
     assert len(finite) < 12
     gaps = np.log(
-        finite[["ratio", "lower", "upper"]].to_numpy() / finite[["hazard_ratio", "lower", "upper"]].to_numpy()
+        finite[["ratio", "lower", "upper"]].to_numpy()
+        / finite[["hazard_ratio", "lower_scan", "upper_scan"]].to_numpy()
     )
     assert (np.abs(gaps).max(axis=1) < 0.02 * np.log(finite.upper / finite.lower)).all()
 
@@ -141,7 +144,10 @@ def test_weighted_and_clustered_scans_agree_with_coxph(tmp_path):
     lines = [f"with_errors({fit.format(name)})[c(1, 3)]" for name in read(path, "features")]
     expected = np.array(in_r(tmp_path, frame.query("t0 > 0 and w > 0"), *lines))
     assert_allclose(read(path, "adjusted/coefficient")[:, 0], expected[:, 0], atol=1e-5)
-    assert_allclose(read(path, "adjusted/standard_error")[:, 0], expected[:, 1], rtol=1e-4)
+    sizes = (frame.w**2 * frame.y0)[frame.t0 > 0].groupby(frame.family).sum()
+    clusters = sizes.sum() ** 2 / (sizes**2).sum()
+    errors = expected[:, 1] * np.sqrt(clusters / (clusters - 1))
+    assert_allclose(read(path, "adjusted/standard_error")[:, 0], errors, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

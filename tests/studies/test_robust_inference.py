@@ -61,7 +61,7 @@ def test_weighted_intervals_have_satterthwaites_degrees_of_freedom(tmp_path, r):
     output = run(tmp_path, families(), EVERYONE + COX + scan, ranks=2)
     ratios, scanned = table(output, "hazard_ratios"), table(output, "associations").iloc[-1]
     assert_allclose(np.log(ratios.upper / ratios.ratio), r["margin"], rtol=1e-5)
-    assert np.log(scanned.high / scanned.hazard_ratio) == pytest.approx(r["margin"][0], rel=1e-3)
+    assert np.log(scanned.upper / scanned.hazard_ratio) == pytest.approx(r["margin"][0], rel=1e-3)
 
 
 def test_optimism_takes_weights_as_copies(tmp_path, r):

@@ -225,7 +225,10 @@ def test_the_schema_describes_every_table(studies):
     study = json.loads((folder / "study.json").read_text())
     assert study["settings"]["describe"]["by"] == ["split", "site"] and study["cohort"] == "cohort.h5"
     sources = pd.read_csv(folder / "sources.csv").query("table == 'c_index'")
-    assert set(sources.file) == {"cohort.h5", *(f"models/{name}.h5" for name in ("cox", "lasso", "chosen"))}
+    assert set(sources.file) == {
+        "cohort.h5",
+        *(f"models/{name}.h5" for name in ("cox", "lasso", "chosen", "stacked")),
+    }
 
 
 @pytest.mark.parametrize("min_count", [0, 5])
@@ -253,7 +256,7 @@ def test_the_equation_shows_no_hazard_of_a_stratum_with_few_people_or_events(tmp
     people.loc[[*cases[:2], *spared[:30]], "site"] = "village"
     people.loc[spared[30:33], "site"] = "farm"
     people.to_csv(tmp_path / "people.csv", index=False)
-    diagnoses.query("code == 'd0' and (id in @cases[:60] or years <= 0)").to_csv(
+    diagnoses[(diagnoses.code == "d0") & (diagnoses.id.isin(cases[:60]) | (diagnoses.years <= 0))].to_csv(
         tmp_path / "diagnoses.csv", index=False
     )
     model = "[model.m]\ntype = cox\nridge = 5\nstrata = site\n[evaluate]\nhorizons = 5\n"
@@ -267,7 +270,7 @@ def test_a_stacked_models_attributions_leave_out_the_rare_features_of_the_model_
         set(read_table(studies[0][0], "attributions").query("model == 'stacked'").feature)
         for read_table in (exact, shared)
     ]
-    assert {"x", "lone"} <= features[0] and "x" in features[1] and not {"lone", "gappy"} & features[1]
+    assert {"x", "gappy"} <= features[0] and "x" in features[1] and not {"lone", "gappy"} & features[1]
 
 
 def test_two_exposures_do_not_give_back_a_hidden_count_by_subtraction(tmp_path):
