@@ -2,6 +2,6 @@
 
 from .errors import BadInput, Error, Stopped
 from .results import Results
-from .running import check, run
+from .running import check, init, run
 
-__all__ = ["BadInput", "Error", "Results", "Stopped", "check", "run"]
+__all__ = ["BadInput", "Error", "Results", "Stopped", "check", "init", "run"]

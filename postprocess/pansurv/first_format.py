@@ -169,10 +169,10 @@ class LaterTables:
             )
 
 
-def with_intervals_per_sd(rows: pd.DataFrame, scan: Path, adjustment: str) -> pd.DataFrame:
+def intervals_per_sd(rows: pd.DataFrame, scan: Path, adjustment: str) -> tuple[Any, Any]:
     """The table's own interval is for one unit, and its four digits may all be lost in rescaling."""
     if not scan.exists():
-        return rows.assign(lower_per_sd=np.nan, upper_per_sd=np.nan)
+        return np.nan, np.nan
     terms, outcomes = (
         rows[column].map({name: i for i, name in enumerate(stored.read(scan, names))})
         for column, names in (("term", "features"), ("outcome", "outcomes"))
@@ -182,6 +182,4 @@ def with_intervals_per_sd(rows: pd.DataFrame, scan: Path, adjustment: str) -> pd
         * stored.read(scan, "deviation")[terms]
     )
     spread = np.exp(1.959964 * errors)
-    return rows.assign(
-        lower_per_sd=rows.hazard_ratio_per_sd / spread, upper_per_sd=rows.hazard_ratio_per_sd * spread
-    )
+    return rows.hazard_ratio_per_sd / spread, rows.hazard_ratio_per_sd * spread

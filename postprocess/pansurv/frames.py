@@ -7,9 +7,10 @@ column becomes a matrix of bytes with a row for each cell, padded with zeros tha
 import datetime
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -135,10 +136,24 @@ def lines_of(block: pd.DataFrame) -> memoryview:
     return lines[lines != 0].data
 
 
-def with_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index with a name, such as the ids, becomes a column."""
+def is_frame(value: object) -> bool:
+    """Of pandas, or of a library such as polars or Arrow. Their single columns have no `columns`."""
+    return isinstance(value, pd.DataFrame) or (hasattr(value, "to_pandas") and hasattr(value, "columns"))
+
+
+def as_frame(value: Any, name: str) -> pd.DataFrame:
+    """A pandas frame in which an index with a name, such as the ids, has become a column."""
+    if not is_frame(value):
+        raise BadInput(f"{name}: is a {type(value).__name__}; give a data frame")
+    frame = value if isinstance(value, pd.DataFrame) else value.to_pandas()
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return frame.reset_index(levels) if levels else frame
+
+
+def frames_of(tables: Mapping[str, Any] | None) -> dict[str, pd.DataFrame]:
+    if tables is not None and not isinstance(tables, Mapping):
+        raise BadInput('tables: give a dict of frames by name, such as {"people": frame}')
+    return {name: as_frame(frame, name) for name, frame in (tables or {}).items()}
 
 
 def category_words(frame: pd.DataFrame, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[str]]]:
@@ -162,7 +177,7 @@ def category_words(frame: pd.DataFrame, wanted: Callable[[str], bool]) -> Iterat
 
 def write_frame(frame: pd.DataFrame, name: str, path: Path) -> None:
     if frame.shape[1] == 0:
-        raise BadInput(f"tables: {name} has no columns")
+        raise BadInput(f"{name}: has no columns")
     step = max(CELLS_AT_ONCE // frame.shape[1], 20_000)
     threads = min(MOST_THREADS, len(os.sched_getaffinity(0)))
     blocks = [frame.iloc[start : start + step] for start in range(0, len(frame), step)]

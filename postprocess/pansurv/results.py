@@ -1,5 +1,6 @@
 """A study's results as data frames and figures."""
 
+import contextlib
 import os
 import tempfile
 import warnings
@@ -12,21 +13,39 @@ import pandas as pd
 
 from . import stored
 from .errors import BadInput, require_known
-from .frames import with_index
+from .frames import as_frame, frames_of
+from .study import USUAL_IDS
 from .tables import Tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# The keys of [participants] that name columns which scoring can use, each with the keys that go with it.
-SCORING_KEYS: dict[str, list[str]] = {"id": [], "age": [], "sex": ["male_values"]}
+
+def typed_ids(ids: np.ndarray) -> pd.Index:
+    """Plain whole numbers become integers, as pandas reads them, so that results join the user's own frames."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if ((numbers := ids.astype(np.int64)).astype(str) == ids).all():
+            return pd.Index(numbers, name="id")
+    return pd.Index(ids, name="id")
+
+
+def scoring_keys(participants: Mapping[str, list[str]], people: pd.DataFrame) -> dict[str, Any]:
+    """The keys of a study's [participants] that scoring can use, as far as the new people have their columns."""
+    # A simulated cohort has no such section, and its columns have the usual names.
+    named = participants or {"age": ["age"], "sex": ["male"]}
+    wanted = {"id": named.get("id") or USUAL_IDS, "age": named.get("age", []), "sex": named.get("sex", [])}
+    found = {key: [name for name in names if name in people.columns][:1] for key, names in wanted.items()}
+    keys: dict[str, Any] = {key: names for key, names in found.items() if names}
+    if "sex" in keys:
+        keys["male_values"] = named.get("male_values") or None
+    return keys
 
 
 class Results:
     """The output folder of a study. Everything is read from it when it is asked for."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).absolute()
+        self.folder = Path(folder).expanduser().absolute()
         Tables(self.folder)
 
     def __repr__(self) -> str:
@@ -66,7 +85,7 @@ class Results:
         return pd.DataFrame(values, terms, pd.Index(stored.read(path, "outcomes"), name="outcome"))
 
     def _by_person(self, path: Path, values: np.ndarray) -> pd.DataFrame:
-        rows = pd.Index(stored.read(path, "id"), name="id")
+        rows = typed_ids(stored.read(path, "id"))
         if (landmarks := stored.read(path, "landmark")) is not None:
             rows = pd.MultiIndex.from_arrays([rows, landmarks], names=["id", "landmark"])
         return pd.DataFrame(values, rows, pd.Index(stored.read(path, "outcomes"), name="outcome"))
@@ -99,7 +118,8 @@ class Results:
             path = self._file("predictions", model)
             horizons = stored.read(path, "horizons") if stored.shape(path, "risk") else []
             parts += [
-                rows.assign(horizon=h, risk=self.risks(model, h).to_numpy().ravel()) for h in horizons
+                rows.assign(horizon=years, risk=stored.read(path, "risk", np.s_[:, :, place]).ravel())
+                for place, years in enumerate(horizons)
             ] or [rows]
         if not parts:
             raise BadInput(
@@ -118,32 +138,32 @@ class Results:
     ) -> pd.DataFrame:
         """Applies the stored models to new people, and returns their `predictions`. Nothing is left on disk.
 
-        people: a row for each person, with the columns that the models take. Without ids, the index stands in.
+        people: a row for each person, with the columns that the models take. Without ids the index stands in,
+            or the rows' places if it has repeats.
         study, tables: further sections and keys, and their frames, such as a table of earlier diagnoses.
         """
         from .running import run  # It returns this class.
 
         known = Tables(self.folder).study
-        people, first = with_index(people), known["settings"].get("participants", {})
-        keys: dict[str, Any] = {"file": "new people"}
-        for key, others in SCORING_KEYS.items():
-            usual = {"id": ["id", "eid", "person_id"], "age": ["age"], "sex": ["male"]}[key]
-            # A simulated cohort has no [participants], and its columns have the usual names.
-            names = first.get(key) or (usual if key == "id" or not first else [])
-            if found := [name for name in names if name in people.columns]:
-                keys[key] = found[:1]
-                keys |= {other: first.get(other) or None for other in others}
+        people = as_frame(people, "people")
+        keys = scoring_keys(known["settings"].get("participants", {}), people)
         if "id" not in keys:
-            people, keys["id"] = people.assign(id=people.index), "id"
-        sections = {"participants": keys, "predict": {"models": self.folder / known["models"]}}
+            people = people.assign(id=people.index if people.index.is_unique else range(len(people)))
+            keys["id"] = ["id"]
+        has_text_ids = pd.api.types.infer_dtype(people[keys["id"][0]]) == "string"
+        sections = {
+            "participants": keys | {"file": "new people"},
+            "predict": {"models": self.folder / known["models"]},
+        }
         for title, more in (study or {}).items():
             sections[title] = sections.get(title, {}) | dict(more) if isinstance(more, Mapping) else more
         with tempfile.TemporaryDirectory(prefix="pansurv-") as folder:
-            frames = {"new people": people, **(tables or {})}
+            frames = {"new people": people, **frames_of(tables)}
             scored = run(
                 sections | {"output": Path(folder)}, frames, ranks, command="predict", progress=False
             )
-            return scored.predictions(models)
+            predicted = scored.predictions(models)
+        return predicted.astype({"id": str}) if has_text_ids else predicted
 
     @property
     def figures(self) -> list[str]:

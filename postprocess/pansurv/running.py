@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from .errors import BadInput
+from .frames import frames_of, write_frame
 from .program import execute
 from .results import Results
-from .study import Study, prepare
+from .study import Study, prepare, study_in
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -27,8 +28,30 @@ def call(
 ) -> str:
     # Only its owner can enter this folder, which holds the copies of participants' data.
     with tempfile.TemporaryDirectory(prefix="pansurv-") as folder:
-        prepared = prepare(study, tables or {}, overrides or {}, Path(folder))
+        prepared = prepare(study, frames_of(tables), overrides or {}, Path(folder))
         return execute([command, *prepared.arguments], ranks, progress, prepared.names)
+
+
+def init(tables: Tables) -> dict[str, Any]:
+    """Prints a first study of these frames, with its guesses marked, and returns it as a dict.
+
+    Check the guesses, change the dict where they are wrong, and give it to `run` with the same `tables`.
+    """
+    frames = frames_of(tables)
+    for name in frames:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise BadInput(f"tables: '{name}' is no plain name; use letters, digits and underscores")
+    with tempfile.TemporaryDirectory(prefix="pansurv-") as folder:
+        # The program names sections after the files, and knows a biobank's tables by them.
+        files = {name: Path(folder, f"{name}.csv") for name in frames}
+        for name, file in files.items():
+            write_frame(frames[name], name, file)
+        names = {re.escape(str(file)): name for name, file in files.items()}
+        text = execute(["init", *map(str, files.values())], None, False, names)
+    # The opening comment is about a study file.
+    text = re.sub(r"\A(#.*\n)+", "", text)
+    print(text, end="")
+    return study_in(text)
 
 
 def run(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import BadInput
-from .frames import category_words, with_index, write_frame
+from .frames import as_frame, category_words, is_frame, write_frame
 from .program import find_program, keys_by_kind
 
 Study = str | os.PathLike[str] | Mapping[str, Any]
@@ -19,7 +19,7 @@ Study = str | os.PathLike[str] | Mapping[str, Any]
 Sections = dict[str, dict[str, str]]
 FOLDER_KEYS = {"output", "cohort"}
 ROLES = ("id", "baseline", "end", "died", "death_date", "birth_date", "birth_year", "birth_month", "provider")
-USUAL_IDS = ("id", "eid", "person_id")
+USUAL_IDS = ("id", "eid", "person_id", "subject_id")
 
 
 def word_of(value: Any) -> str:
@@ -61,8 +61,8 @@ def with_frames_named(study: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
     named, frames = dict(study), {}
     for title, keys in study.items():
         for key, value in keys.items() if isinstance(keys, Mapping) else ():
-            if isinstance(value, pd.DataFrame):
-                frames[f"{title}.{key}"] = value
+            if is_frame(value):
+                frames[f"{title}.{key}"] = as_frame(value, f"{title}.{key}")
                 named[title] = {**named[title], key: f"{title}.{key}"}
     return named, frames
 
@@ -77,6 +77,20 @@ def sections_in(text: str) -> Sections:
         elif setting := re.match(r"\s*(\w+)\s*=\s*(.*)", line):
             keys[setting[1].lower()] = setting[2]
     return sections
+
+
+def study_in(text: str) -> dict[str, Any]:
+    """A study file as the dict that means the same. A key with several words gets a list."""
+
+    def value_of(text: str) -> str | list[str]:
+        words = words_of(text)
+        return words[0] if words == [text_of(words)] else words
+
+    sections = {
+        title: {key: value_of(text) for key, text in keys.items()}
+        for title, keys in sections_in(text).items()
+    }
+    return {**sections.pop(""), **sections}
 
 
 def file_text(sections: Sections) -> str:
@@ -131,7 +145,7 @@ class Call:
 
 
 def prepare(
-    study: Study, tables: Mapping[str, pd.DataFrame], overrides: Mapping[str, Any], folder: Path
+    study: Study, frames: Mapping[str, pd.DataFrame], overrides: Mapping[str, Any], folder: Path
 ) -> Call:
     """Writes the frames, and a study that is a dict, into `folder`."""
     path_keys, other_keys = keys_by_kind(find_program())
@@ -141,24 +155,22 @@ def prepare(
         changed.setdefault(title, {})[key] = text_of(value)
     if isinstance(study, Mapping):
         study, inline = with_frames_named(study)
-        tables = {**tables, **inline}
+        frames = {**frames, **inline}
         sections, path, base = sections_of(study), folder / "study.ini", Path()
         path.write_text(file_text(sections), encoding="utf-8")
         call = Call([str(path)], {re.escape(str(path)) + r"(:\d+)?": "study", "^command line: ": "study: "})
         # The program takes paths on its command line from the working directory, not from the study file's.
         for title, keys in (sections | {"": {"output": "results"} | sections[""]}).items():
             changed[title] = {key: keys[key] for key in keys if key in path_keys} | changed.get(title, {})
-    else:
-        path, base = Path(study), Path(study).parent
+    elif isinstance(study, str | os.PathLike) and "\n" not in str(study):
+        path = Path(study).expanduser()
+        base = path.parent
         call = Call([os.path.join(".", path) if str(path).startswith("-") else str(path)])
-        readable = tables and path.is_file()
+        readable = frames and path.is_file()
         sections = sections_in(path.read_text("utf-8-sig", "replace")) if readable else {}
+    else:
+        raise BadInput("study: give the path of a study file, or a dict of sections such as `init` returns")
 
-    frames = {}
-    for name, frame in tables.items():
-        if not isinstance(frame, pd.DataFrame):
-            raise BadInput(f"tables: {name} is a {type(frame).__name__}, not a pandas data frame")
-        frames[name] = with_index(frame)
     files = {name: folder / f"table-{place}.csv" for place, name in enumerate(frames, 1)}
     unused = set(frames)
     merged = {title: sections.get(title, {}) | changed.get(title, {}) for title in sections | changed}

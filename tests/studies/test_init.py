@@ -28,7 +28,7 @@ def init(folder, *files, command="import", **options):
         ("rotterdam", "days", {"recur": 1518, "death": 1272}, "age size nodes pgr", "pid"),
         ("flchain", "days", {"death": 2166}, "age kappa mgus", "chapter"),
         ("mgus2", "months", {"pstat": 115, "death": 963}, "age hgb mspike", ""),
-        ("pbcseq", "days", {"status": 140}, "age bili protime", "day"),
+        ("pbcseq", "days", {"status_2": 140, "status_1": 29}, "age bili protime", "day"),
         ("nwtco", "days", {"rel": 571}, "histol stage", "seqno"),
         ("colon", "days", {"status": 468}, "rx nodes", "etype"),
         ("myeloid", "days", {"death": 320, "txtime": 364, "crtime": 454, "rltime": 226}, "trt", "rltime"),
@@ -47,6 +47,22 @@ def test_real_cohorts_in_one_table(tmp_path, r_cohorts, name, unit, events, feat
     assert set(features.split()) <= set(chosen) and not set(future.split()) & set(chosen)
     assert study["time"]["unit"] == unit
     assert table(tmp_path / "results", "outcomes").set_index("outcome").incident.to_dict() == events
+
+
+def test_a_value_like_id_is_no_header_and_each_code_of_a_status_is_an_outcome(tmp_path):
+    frame = pd.DataFrame(
+        {"state": ["WA", "OR", "ID"] * 20, "days": range(1, 61), "status": [0, 7, 9, 9] * 15}
+    )
+    frame.to_csv(tmp_path / "people.csv", index=False)
+    assert init(tmp_path, "people.csv")["features.baseline"]["columns"] == "state"
+    outcomes = table(tmp_path / "results", "outcomes").set_index("outcome")
+    assert outcomes.incident.to_dict() == {"status_9": 30, "status_7": 15} and set(outcomes.at_risk) == {60}
+
+
+def test_a_table_without_ids_is_told_how_to_number_its_rows(tmp_path):
+    (tmp_path / "people.csv").write_text("days,died\n5,1\n")
+    (tmp_path / "study.ini").write_text("[participants]\nfile = people.csv\nend = days\ndied = died\n")
+    assert "or write id = row" in run_pansurv("check", tmp_path / "study.ini", status=2).stderr
 
 
 def test_a_row_for_each_eye_gives_the_ratio_that_r_clusters_by_person(tmp_path, r_cohorts):

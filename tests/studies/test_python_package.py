@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pansurv
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import PROGRAM, ROOT, run_pansurv
 from manual import assert_shows, blocks, checkout, execute
 from pansurv.frames import write_frame
 from same_results import datasets
@@ -185,6 +185,65 @@ def test_stored_models_predict_for_a_frame_and_a_figure_comes_alone():
 def test_bad_input_raises_the_programs_message(change, ranks, message):
     with pytest.raises(pansurv.BadInput, match=message):
         pansurv.run(as_dict() | change, {"people": people()}, ranks)
+
+
+def test_init_drafts_a_study_of_frames_that_gives_the_command_lines_results(tmp_path, capsys):
+    frame = people(outcomes=1).rename(columns={"t0": "time", "y0": "event", "x1": "body mass"})
+    tables = {"people": frame[["id", "time", "event", "age"]], "people.lab": frame[["id", "x0", "body mass"]]}
+    for name, part in tables.items():
+        part.to_csv(f"{name}.csv", index=False)
+    text = run_pansurv("init", "people.csv", "people.lab.csv", cwd=tmp_path).stdout
+    expected, _ = run_study(tmp_path, text.split("[model.best]")[0], command="fit", output="plain")
+    study = pansurv.init(tables)
+    assert "end = time  " in capsys.readouterr().out and study["participants"]["join"] == "people.lab"
+    assert study["features.baseline"]["columns"] == ["age", "x0", "body mass"]
+    del study["model.best"]
+    ours = pansurv.run(study, tables, command="fit").coefficients("cox")
+    assert np.array_equal(ours, read(expected / "models" / "cox.h5", "coefficients"))
+
+
+def test_results_join_the_users_frame_on_its_own_ids():
+    frame = people().assign(id=lambda rows: range(1000, 1000 + len(rows)))
+    results = pansurv.run(as_dict(), {"people": frame}, progress=False)
+    scores = results.scores("cox")
+    assert len(scores) > 40 and len(frame.join(scores, "id", "inner", rsuffix="_score")) == len(scores)
+    new = frame.head(2)
+    for given, ids in (
+        (new, [1000, 1001]),
+        (new.astype({"id": str}), ["1000", "1001"]),
+        (new.assign(id=["007", "7"]), ["007", "7"]),
+        (pd.concat([new.head(1)] * 2).drop(columns="id"), [0, 1]),
+    ):
+        assert results.predict(given).id.unique().tolist() == ids
+
+
+def test_a_frame_of_another_library_is_converted():
+    class Foreign:
+        columns = ()
+        to_pandas = staticmethod(people)
+
+    study = as_dict()
+    study["participants"]["file"] = Foreign()
+    assert f"people: {len(people())}," in pansurv.check(study)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pansurv.run(people()), "^study: give the path"),
+        (lambda: pansurv.run("[participants]\nfile = people.csv"), "^study: give the path"),
+        (lambda: pansurv.run(as_dict(), people()), "^tables: give a dict"),
+        (lambda: pansurv.run(as_dict(), {"people": [1]}), "^people: is a list"),
+        (lambda: pansurv.init({"../people": people()}), "is no plain name"),
+        (
+            lambda: pansurv.init({"people": people()[["id", "x0"]]}),
+            "^people: no columns look like an outcome",
+        ),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises(pansurv.BadInput, match=message):
+        call()
 
 
 def test_a_missing_program_is_named(monkeypatch):

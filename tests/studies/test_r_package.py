@@ -131,6 +131,29 @@ def test_a_study_file_factors_and_errors(r, tmp_path):
     assert said[1].startswith("people:2") and "names peeple" in said[2]
 
 
+def test_init_and_the_usual_methods_agree_with_coxph(r):
+    r(
+        """library(survival)
+        people <- transform(mgus2, id = id + 99999)[c("id", "age", "sex", "futime", "death")]
+        people$ending <- Surv(people$futime, people$death)
+        names(people)[2] <- "age in years"
+        tables <- list(people = people)
+        said <- tryCatch(pansurv::init(tables), warning = conditionMessage)
+        stopifnot(endsWith(said, "several values in a cell: ending"))
+        study <- suppressWarnings(pansurv::init(tables))
+        stopifnot(identical(study$features.baseline$columns, c("age in years", "sex")), study$time$unit == "months")
+        study$model.best <- NULL
+        results <- suppressWarnings(pansurv::run(study, tables, overrides = list(evaluate.bootstrap = 10)))
+        expected <- coef(coxph(ending ~ `age in years` + sex, people))
+        stopifnot(all.equal(unname(coef(results)[, "death"]), unname(expected), tolerance = 1e-6))
+        stopifnot(setequal(predict(results)$id, people$id), is.integer(predict(results)$id))
+        stopifnot(identical(predict(results, people[2:1, 1:3])$id, c(100001L, 100000L)))
+        stopifnot(identical(predict(results, cbind(id = "7", people[1, 2:3]))$id, "7"))
+        stopifnot(startsWith(tryCatch(pansurv::run(people), pansurv_bad_input = conditionMessage), "study: give"))
+        """
+    )
+
+
 def test_an_interrupt_stops_the_program_and_removes_the_copies(r, tmp_path):
     (tmp_path / "temporary").mkdir()
     people(outcomes=1).to_csv("people.csv", index=False)

@@ -205,3 +205,13 @@ def test_a_model_of_one_spline_has_its_curve(tmp_path):
         and not plot("hazard-ratios-cox")
         and "joint_tests" in words_of_report(output).tables
     )
+
+
+def test_without_a_scan_the_summary_gives_a_regressions_clearest_ratios(known, tmp_path):
+    copy = shutil.copytree(known, tmp_path / "copy")
+    (copy / "tables" / "associations.csv").unlink()
+    rows = table(known, "hazard_ratios").query("term == 'exposure'")
+    row = rows.loc[rows.p.idxmin()]
+    text = words_of_report(copy).text
+    assert f"ratios are {row.ratio:.2f} ({row.lower:.2f} to {row.upper:.2f}) for “exposure” with y0" in text
+    assert "for “dose”" not in text

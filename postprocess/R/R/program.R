@@ -82,6 +82,6 @@ execute <- function(command, progress = FALSE, names = character()) {
     return(named(log))
   }
   # MPI may add its own account of the exit, between lines of dashes.
-  own <- regmatches(said, regexec("(?ms)^(?:pansurv|report): (?:error: )?(.*?)(?=^-{20}|\\z)", said, perl = TRUE))[[1]]
+  own <- regmatches(said, regexec("(?ms)^(?:pansurv|report|pansurv-report): (?:error: )?(.*?)(?=^-{20}|\\z)", said, perl = TRUE))[[1]]
   fail(if (length(own)) trimws(own[2]) else paste0("pansurv ended with status ", status, "\n", said), status = status)
 }

@@ -55,12 +55,18 @@ read_risks <- function(folder, model, horizon) {
   structure(risks[, , as.character(horizon)], dim = dim(risks)[1:2], dimnames = dimnames(risks)[1:2], landmark = attr(risks, "landmark"))
 }
 
+# Plain whole numbers become integers, as R reads them, so that results join the user's own frames.
+typed_ids <- function(ids) {
+  numbers <- suppressWarnings(as.integer(ids))
+  if (identical(as.character(numbers), ids)) numbers else ids
+}
+
 read_predictions <- function(folder, models) {
   if (is.null(models)) models <- model_names(folder)
   if (!length(models)) fail(folder, ": has no predictions; run a study with a model and test participants")
   parts <- lapply(models, function(model) {
     scores <- read_by_person(folder, model, "score")
-    rows <- data.frame(id = rep(rownames(scores), ncol(scores)))
+    rows <- data.frame(id = rep(typed_ids(rownames(scores)), ncol(scores)))
     if (!is.null(attr(scores, "landmark"))) rows$landmark <- attr(scores, "landmark")
     rows <- data.frame(rows, model = model, outcome = rep(colnames(scores), each = nrow(scores)), score = as.vector(scores))
     path <- model_file(folder, "predictions", model)
@@ -71,6 +77,7 @@ read_predictions <- function(folder, models) {
 }
 
 predict_people <- function(folder, people, models, study, tables, ranks) {
+  if (!is.data.frame(people)) fail("people: is not a data frame")
   path <- model_file(folder, "models", c(model_names(folder), "")[1])
   first <- settings_in(strsplit(read_attribute(path, "study"), "\n")[[1]])
   column <- function(key, usual) {
@@ -80,16 +87,18 @@ predict_people <- function(folder, people, models, study, tables, ranks) {
   # A simulated cohort has no [participants], and its columns have the usual names.
   simulated <- !"participants" %in% first$title
   keys <- list(
-    file = "new people", id = column("id", c("id", "eid", "person_id")),
+    file = "new people", id = column("id", usual_ids),
     age = column("age", if (simulated) "age"), sex = column("sex", if (simulated) "male")
   )
   if (!is.null(keys$sex)) keys$male_values <- c(setting(first, "participants", "male_values"), list(NULL))[[1]]
-  if (is.null(keys$id)) people$id <- rownames(people)
+  if (is.null(keys$id)) people$id <- typed_ids(rownames(people))
   output <- private_folder()
   on.exit(unlink(output, recursive = TRUE))
   sections <- list(participants = keys, predict = list(models = list(file.path(folder, "models"))), output = list(output))
   frames <- c(list("new people" = people), tables)
-  run(utils::modifyList(sections, study), frames, ranks, "predict", progress = FALSE)$predictions(models)
+  predicted <- run(utils::modifyList(sections, study), frames, ranks, "predict", progress = FALSE)$predictions(models)
+  if (is.character(people[[c(keys$id, "id")[[1]]]])) predicted$id <- as.character(predicted$id)
+  predicted
 }
 
 # The figures are drawn by the Python package's command, so that they are the report's own.
@@ -132,6 +141,12 @@ Results <- function(folder) {
     }
   ))
 }
+
+predict.pansurv_results <- function(object, newdata, ...) {
+  if (missing(newdata)) object$predictions(...) else object$predict(newdata, ...)
+}
+
+coef.pansurv_results <- function(object, model = object$models[1], ...) object$coefficients(model)
 
 print.pansurv_results <- function(x, ...) {
   writeLines(c(paste("pansurv results in", x$folder), strwrap(c(paste("models:", toString(x$models)), paste("tables:", toString(x$tables))), exdent = 2)))

@@ -1,6 +1,11 @@
 # Turning a study and its data frames into the program's arguments.
 # A study is held as a data frame with a row for each key: the title of its section, its name and its text.
 
+usual_ids <- c("id", "eid", "person_id", "subject_id")
+
+# A pattern that matches only this text.
+literal <- function(text) sprintf("\\Q%s\\E", text)
+
 quoted <- function(words) {
   ifelse(grepl("[[:space:]#'\"]", words), paste0('"', gsub('"', "\"'\"'\"", words, fixed = TRUE), '"'), words)
 }
@@ -53,6 +58,17 @@ settings_in <- function(lines) {
   settings(titles[sets], tolower(sub("\\s*=.*", "", lines[sets])), sub("^\\w+\\s*=\\s*", "", lines[sets]))
 }
 
+# The reverse of settings_of_list.
+list_of_settings <- function(study) {
+  values <- lapply(study$text, function(text) {
+    words <- words_of(text)
+    if (length(words) == 1 && words != quoted(words)) list(words) else words
+  })
+  sections <- split(stats::setNames(values, study$key), factor(study$title, unique(study$title)))
+  is_top <- names(sections) == ""
+  c(unlist(unname(sections[is_top]), recursive = FALSE), sections[!is_top])
+}
+
 write_study <- function(study, path) {
   broken <- grepl("[\r\n]", paste(study$title, study$key, study$text))
   if (any(broken)) fail("study: ", study$key[broken][1], " holds a line break; give several values as a vector")
@@ -86,7 +102,7 @@ categories_of_group <- function(study, title, tables) {
   chosen <- if (length(own(c("columns", "fields_from")))) own("columns") else "*"
   # A pattern passes over the columns of ids and follow-up.
   roles <- c("id", "baseline", "end", "died", "death_date", "birth_date", "birth_year", "birth_month", "provider")
-  passed <- c(own(roles), shared(roles), "id", "eid", "person_id")
+  passed <- c(own(roles), shared(roles), usual_ids)
   unlist(lapply(tables[names(tables) %in% sources], function(frame) {
     names <- names(frame)
     names <- names[matches(names, chosen) & !matches(names, own("except")) &
@@ -95,19 +111,26 @@ categories_of_group <- function(study, title, tables) {
   }), use.names = FALSE)
 }
 
+require_named <- function(tables) {
+  if (is.data.frame(tables) || length(names(tables)) != length(tables)) fail("tables: give a named list, such as list(people = frame)")
+}
+
 write_frame <- function(frame, name, path) {
-  if (!is.data.frame(frame) || ncol(frame) == 0) fail("tables: ", name, " is not a data frame with columns")
-  columns <- Map(function(column, title) {
+  if (!is.data.frame(frame) || ncol(frame) == 0) fail(name, ": is not a data frame with columns")
+  # Frames often carry a Surv object or a list that the study does not use.
+  is_plain <- vapply(frame, function(column) inherits(column, "POSIXlt") || !(is.list(column) || NCOL(column) > 1), TRUE)
+  if (!all(is_plain)) warning(name, ": left out, for having several values in a cell: ", toString(names(frame)[!is_plain]), call. = FALSE)
+  frame <- as.list(frame)[is_plain]
+  columns <- lapply(frame, function(column) {
     if (inherits(column, c("Date", "POSIXt"))) {
       distinct <- unique(column)
       return(format(distinct, "%Y-%m-%d")[match(column, distinct)])
     }
-    if (is.list(column) || NCOL(column) > 1) fail("tables: ", name, ": the column ", title, " has several values in a cell")
     if (inherits(column, "difftime")) return(as.double(column, units = "days"))
     if (inherits(column, "integer64") || is.factor(column)) return(enc2utf8(as.character(column)))
     if (is.character(column)) return(enc2utf8(as.vector(unclass(column))))
     if (is.integer(column)) column else as.double(unclass(column))
-  }, frame, names(frame))
+  })
   names(columns) <- enc2utf8(names(frame))
   if (!.Call(C_write_table, columns, enc2native(path))) fail("tables: cannot write a copy of ", name, " to ", path)
 }
@@ -115,9 +138,11 @@ write_frame <- function(frame, name, path) {
 # Writes the frames, and a study that is a list, into `folder`. Returns the program's arguments after the command,
 # and what to call the temporary files that it mentions.
 prepare <- function(study, tables, overrides, folder) {
-  if (is.data.frame(tables) || length(names(tables)) != length(tables)) fail("tables: give a named list, such as list(people = frame)")
+  require_named(tables)
+  if (is.data.frame(study) || !(is.list(study) || (is.character(study) && length(study) == 1))) {
+    fail("study: give the path of a study file, or a list of sections such as init() returns")
+  }
   kinds <- keys_by_kind()
-  literal <- function(text) paste0("\\Q", text, "\\E")
   changed <- settings(sub("\\.?[^.]*$", "", names(overrides)), sub(".*\\.", "", names(overrides)), vapply(overrides, text_of, ""))
   names <- character()
   if (is.list(study)) {

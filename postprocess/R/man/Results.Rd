@@ -1,17 +1,25 @@
 \name{Results}
 \alias{Results}
+\alias{coef.pansurv_results}
+\alias{predict.pansurv_results}
 \alias{print.pansurv_results}
 \alias{print.pansurv_figure}
 \title{The results of a study}
 \description{Opens a study's output folder. Tables, arrays and figures are read from it when they are asked for.}
 \usage{
 Results(folder)
+\method{coef}{pansurv_results}(object, model = object$models[1], ...)
+\method{predict}{pansurv_results}(object, newdata, ...)
 }
 \arguments{
   \item{folder}{The study's \code{output}.}
+  \item{object}{What \code{Results} or \code{\link{run}} returned.}
+  \item{model}{The name of a regression.}
+  \item{newdata}{A data frame of new people. Without it, the held-out people are meant.}
+  \item{...}{Further arguments of the members \code{predict} and \code{predictions}, such as \code{models}.}
 }
 \value{
-  A list with these members.
+  \code{coef} and \code{predict} call the members below. \code{Results} returns a list with these members.
   \item{folder, tables, models}{The folder, and the names of its tables and of its models.}
   \item{table(name, exact = FALSE)}{A table as it may be shared, with \code{NA} for what is withheld; or with
     \code{exact}, the study team's own.}

@@ -1,15 +1,18 @@
 \name{run}
 \alias{run}
 \alias{check}
-\title{Run or check a study}
+\alias{init}
+\title{Draft, check or run a study}
 \description{
   \code{run} starts the pansurv program on a study and returns its results. What is up to date is not done again.
   \code{check} reads the study and its tables as \code{run} would, and keeps no file.
+  \code{init} prints a first study of some data frames, with its guesses marked.
 }
 \usage{
 run(study, tables = list(), ranks = NULL, command = "run", overrides = list(),
     progress = TRUE)
 check(study, tables = list(), ranks = NULL, overrides = list())
+init(tables)
 }
 \arguments{
   \item{study}{The path of a study file; or a list of sections, each a named list of keys, beside the top-level
@@ -30,7 +33,8 @@ check(study, tables = list(), ranks = NULL, overrides = list())
   Frames are copied, with every digit, into a temporary folder that only you can enter, and are removed afterwards.
   Factors and text are categories, even where they look like numbers.
 }
-\value{\code{run} returns \code{\link{Results}}. \code{check} prints the program's account and returns its lines.}
+\value{\code{run} returns \code{\link{Results}}. \code{check} prints the program's account and returns its lines.
+  \code{init} returns its study as a list, to be given to \code{run} with the same \code{tables}.}
 \examples{
 if (nzchar(Sys.which("pansurv"))) {
   people <- data.frame(id = 1:200, x = rnorm(200), days = sample(3000, 200), died = 0:1)

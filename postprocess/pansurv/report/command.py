@@ -9,7 +9,7 @@ from pathlib import Path
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="report", description="Writes OUTPUT/report.html, and its figures into OUTPUT/figures."
+        prog="pansurv-report", description="Writes OUTPUT/report.html, and its figures into OUTPUT/figures."
     )
     add = parser.add_argument
     add("output", type=Path, metavar="OUTPUT", help="the study's output folder")

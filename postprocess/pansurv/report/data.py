@@ -13,7 +13,8 @@ from .. import first_format, stored
 from ..errors import require_known
 from ..tables import Tables
 from .models import Models
-from .rows import NO_ROWS, Rows, known, split, where
+from .rows import NO_ROWS, Rows, known, split, values_of, where
+from .style import counted, listed
 
 Found = TypeVar("Found")
 # The outcome that takes the place of death in a study with `participants.competing`.
@@ -96,7 +97,7 @@ class ReportData:
     @once
     def having(self, name: str, column: str) -> list[str]:
         """The models that have a number in this column of a table."""
-        return list(dict.fromkeys(known(self.table(name), column).get("model", [])))
+        return values_of(known(self.table(name), column), "model")
 
     def setting(self, section: str, key: str) -> str:
         return " ".join(self.settings.get(section, {}).get(key, []))
@@ -155,6 +156,11 @@ class ReportData:
 
     def label(self, outcome: str) -> str:
         return f"{outcome} {self._descriptions.get(outcome, '')}".strip()
+
+    @property
+    def outcomes_in_words(self) -> str:
+        names = self.outcomes.index
+        return listed(map(self.label, names)) if 0 < len(names) <= 6 else counted(len(names), "outcome")
 
     @cached_property
     def uncategorised(self) -> str:

@@ -35,7 +35,7 @@ TYPES = {
     "ascvd": "Pooled Cohort Equations",
     "score2": "SCORE2",
     "given": "score given in the data",
-    "auto": "automatically chosen model",
+    "auto": "blend of several models",
     "trajectory": "model of the dated record",
 }
 

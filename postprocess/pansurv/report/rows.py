@@ -22,6 +22,11 @@ def known(frame: pd.DataFrame, column: str) -> pd.DataFrame:
     return frame[np.isfinite(frame[column].astype(float))] if column in frame else pd.DataFrame()
 
 
+def values_of(frame: pd.DataFrame, column: str) -> list:
+    """The distinct values of a column, in the order of their first rows. An absent table has none."""
+    return [] if frame.empty else frame[column].unique().tolist()
+
+
 def split(frame: pd.DataFrame, *keys: str) -> dict[tuple[str, ...], Rows]:
     """The rows for each combination of the keys' values."""
     if frame.empty:

@@ -73,6 +73,11 @@ def short(name: object, most: int = 34) -> str:
     return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
+def term_label(term: str) -> str:
+    """Such as "smoking: current" for smoking=current, and "age × sex: male" for age:sex=male."""
+    return term.replace(":", " × ").replace("=", ": ")
+
+
 def number(value: float, pattern: str = ".3f") -> str:
     """A dash stands for NaN. The pattern "ratio" gives two decimals, or as many as keep a ratio's meaning."""
     if not math.isfinite(value):

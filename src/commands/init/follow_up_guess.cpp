@@ -1,6 +1,7 @@
 #include "commands/init/follow_up_guess.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.hpp"
 #include "import/import_plan.hpp"
@@ -25,8 +26,10 @@ constexpr const char* future_words =
     "readm* survived survival";
 
 bool is_flag(const ColumnProfile& column) {
+  // Registries code a status with any digit.
+  const double most = column.is_called("status") ? 9 : 4;
   return column.distinct <= 4 && column.kind != ColumnKind::date && column.kind != ColumnKind::empty &&
-         (column.kind == ColumnKind::text || (column.lowest >= 0 && column.highest <= 4));
+         (column.kind == ColumnKind::text || (column.lowest >= 0 && column.highest <= most));
 }
 
 bool is_status(const ColumnProfile& column) {
@@ -144,10 +147,17 @@ bool is_time_of_first_event(const ColumnProfile& time, const ColumnProfile& end)
   return std::ranges::equal(time.values, end.values, [](double t, double last) { return !(t > last); });
 }
 
-/// Where a column says in words how follow-up ended, each other ending is an outcome too.
+/// Where a column says how follow-up ended, in words or in numbers beside a 0 for censoring, each other
+/// ending is an outcome too.
 std::vector<OutcomeGuess> other_endings(const OutcomeGuess& outcome) {
   std::vector<OutcomeGuess> others;
   if (outcome.event == nullptr || outcome.event->distinct <= 2) return others;
+  if (outcome.event->kind == ColumnKind::number && outcome.event->lowest == 0 && outcome.event_value > 0) {
+    std::set<double> codes;
+    std::ranges::copy_if(outcome.event->values, std::inserter(codes, codes.end()),
+                         [&](double code) { return code > 0 && code != outcome.event_value; });
+    for (const double code : codes) others.push_back({outcome.time, outcome.event, code});
+  }
   for (std::size_t k = 0; k < outcome.event->levels.size(); ++k) {
     const auto value = static_cast<double>(k);
     const std::string& level = outcome.event->levels[k];

@@ -275,11 +275,13 @@ class PlainStudy {
       draft_.section("outcome." + unique_name(joined(words, "_")));
       return draft_.guess("date", outcome.time->name, "when it first happened; empty if it did not");
     }
-    const bool is_one_of_several = outcome.event->kind == Holds::text && outcome.event->distinct > 2;
-    draft_.section("outcome." + unique_name(is_one_of_several ? outcome.event->label(outcome.event_value)
-                                                              : outcome.event->name));
+    const ColumnProfile& event = *outcome.event;
+    const bool is_one_of_several = event.distinct > 2;
+    const std::string ending =
+        (event.kind == Holds::text ? "" : event.name + "_") + event.label(outcome.event_value);
+    draft_.section("outcome." + unique_name(is_one_of_several ? ending : event.name));
     draft_.guess("time", outcome.time->name, "of the event, or else of censoring");
-    draft_.guess("event", outcome.event->name, "whether it happened");
+    draft_.guess("event", event.name, "whether it happened");
     write_event_value("event_values", outcome);
     if (is_one_of_several)
       draft_.comment(

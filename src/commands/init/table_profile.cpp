@@ -72,6 +72,18 @@ void interpret_cells(const Table& table, int j, ColumnProfile& column) {
   summarise_values(column);
 }
 
+/// The header is the first row that names an id, so that titles above it are skipped. In a table without such
+/// a column that could be a row of data, with a value such as ID for Idaho.
+Table open_table(const Path& file) {
+  // UK Biobank's dictionary and codings have quotes that nothing closes.
+  Table table(Communicator::self(), file, {.anchors = id_names(""), .literal_quotes = true});
+  if (table.preamble().empty() || std::ranges::none_of(table.header(), resembles_number)) return table;
+  Table from_top(Communicator::self(), file, {.literal_quotes = true});
+  const bool top_is_header =
+      from_top.header().size() == table.header().size() && std::ranges::count(from_top.header(), "") <= 1;
+  return std::move(top_is_header ? from_top : table);
+}
+
 }  // namespace
 
 bool ColumnProfile::is_called(const std::string& patterns) const {
@@ -87,8 +99,7 @@ std::string ColumnProfile::label(double value) const {
 }
 
 TableProfile::TableProfile(const Path& file) : path(file) {
-  // UK Biobank's dictionary and codings have quotes that nothing closes.
-  const Table table(Communicator::self(), file, {.anchors = id_names(""), .literal_quotes = true});
+  const Table table = open_table(file);
   columns.resize(table.header().size());
   const Index most_rows = std::clamp<Index>(4'000'000 / std::ssize(columns), 200, 200'000);
   std::vector<CellMap<int>> level_of(columns.size());

@@ -68,6 +68,12 @@ int PeopleTable::find_ids(const Communicator& comm, const std::string& id, const
       return std::to_string(std::ranges::upper_bound(offsets, row.offset()) - offsets.begin());
     });
   }
+  if (id.empty() && !find_any(id_names(id)) && std::ranges::all_of(header(), is_utf8)) {
+    bad_input(
+        "{}: {} has no column 'id'; name its column of ids, or write id = row if the study's one table has "
+        "none",
+        id_key, path().string());
+  }
   return column(id_names(id), id_key);
 }
 

@@ -19,7 +19,7 @@ MOST_ROWS = 40
 NOTABLE = 0.1
 
 
-def side_by_side(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def both_cohorts(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """One row for both cohorts, in which the training cohort's columns end in "_training"."""
     if rows.empty:
         return rows
@@ -32,7 +32,7 @@ def features_of(results: ReportData) -> tuple[str, pd.DataFrame]:
     """The main model, and its features."""
     table = results.table("case_mix")
     for model in results.models.preferred(table.get("model", []), 1):
-        return model, side_by_side(where(table, model=model), ["feature", "level"])
+        return model, both_cohorts(where(table, model=model), ["feature", "level"])
     return "", pd.DataFrame()
 
 
@@ -85,7 +85,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
     yield from listing(
         results,
         "case_mix_outcomes",
-        side_by_side(outcomes, ["outcome"]),
+        both_cohorts(outcomes, ["outcome"]),
         "Outcomes in this cohort and in training",
         "A rate is the new cases for each 1,000 years of follow-up.",
         {"Outcome": cells.outcome},

@@ -13,7 +13,7 @@ from ..blocks import Block, Chart, Table
 from ..data import ReportData
 from ..painting import canvas
 from ..panels import Axis, Panel, Plot
-from ..rows import where
+from ..rows import values_of, where
 from ..style import BLUE, FAINT, MUTED, colours, interval, number, p_value, short
 from .common import Cells, listing
 
@@ -79,7 +79,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         caption = "How many outcomes each category has, and the spread of their incident cases."
         yield Chart("categories", "Outcomes by category", caption, partial(categories, results))
     baseline = results.table("baseline")
-    for by in baseline.by.unique()[:8] if not baseline.empty else []:
+    for by in values_of(baseline, "by")[:8]:
         yield baseline_table(results, by, where(baseline, by=by))
     if not results.table("completeness").empty:
         caption = "The columns of each group, the share of people who have each column, and the share of columns that each person has."

@@ -10,7 +10,7 @@ from ..blocks import Chart, Table
 from ..data import ReportData
 from ..panels import Panel, Plot
 from ..rows import NO_ROWS, Rows
-from ..style import interval, number, p_value, ratio_interval
+from ..style import interval, number, p_value, ratio_interval, term_label
 
 MOST_LISTED = 300
 
@@ -70,6 +70,10 @@ class Cells:
     def outcome(self, row: Mapping[str, Any]) -> str:
         return self.results.label(row["outcome"])
 
+    @staticmethod
+    def term(row: Mapping[str, Any]) -> str:
+        return term_label(row["term"])
+
     def count(self, column: str) -> Cell:
         return lambda row: self.results.count(row[column])
 
@@ -88,11 +92,11 @@ class Cells:
     @staticmethod
     def interval(column: str, pattern: str = ".3f", lower: str = "lower", upper: str = "upper") -> Cell:
         def write(row: Mapping[str, Any]) -> str:
-            values = [row.get(name, np.nan) for name in (column, lower, upper)]
+            value, low, high = (row.get(name, np.nan) for name in (column, lower, upper))
             return (
-                ratio_interval(*values)
+                ratio_interval(value, low, high)
                 if pattern == "ratio"
-                else interval(values[0], values[1], values[2], pattern)
+                else interval(value, low, high, pattern)
             )
 
         return write

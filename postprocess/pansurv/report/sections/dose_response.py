@@ -8,9 +8,9 @@ import numpy as np
 from ..blocks import Block
 from ..data import ReportData, once
 from ..panels import Axis, Panel
-from ..rows import Rows, finite, where
+from ..rows import Rows, finite, values_of, where
 from .common import Scope, per_outcome
-from .ratios import FURTHEST, measure_of, regressions
+from .ratios import measure_of, regressions_in, within_reach
 
 MOST_FEATURES = 8
 
@@ -18,7 +18,7 @@ MOST_FEATURES = 8
 @once
 def features_of(results: ReportData, model: str) -> list[str]:
     """Those asked for as exposures come first."""
-    features = dict.fromkeys(where(results.table("dose_response"), model=model).get("feature", []))
+    features = values_of(where(results.table("dose_response"), model=model), "feature")
     return sorted(features, key=lambda name: name not in results.chosen_exposures)[:MOST_FEATURES]
 
 
@@ -27,7 +27,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
 
 
 def charts(results: ReportData, scope: Scope) -> Iterator[Block]:
-    for model in regressions(results)[: 3 if scope.outcome is None or results.models.chosen else 1]:
+    for model in regressions_in(results, scope):
         for feature in features_of(results, model):
             caption = f"The ratio at each value of {feature} against the reference value, at which it is 1, adjusted for the other terms of {model}. Any band is a 95% confidence interval."
             yield from per_outcome(
@@ -49,9 +49,7 @@ def curve(axis: str, rows: Rows) -> Panel:
     panel = Panel("", Axis(rows["feature"][0]), Axis(axis, log=True))
     panel.note = f"against {rows['reference'][0]:.4g}"
     rows = rows[np.argsort(rows["value"])]
-    ratio, lower, upper = (
-        np.clip(rows[name], 1 / FURTHEST, FURTHEST) for name in ("ratio", "lower", "upper")
-    )
+    ratio, lower, upper = within_reach(rows)
     panel.guide(y=1)
     panel.band(rows["value"], lower, upper)
     panel.line(rows["value"], ratio)

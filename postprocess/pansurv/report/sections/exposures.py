@@ -10,10 +10,10 @@ from ...errors import require_known
 from ..blocks import Block, Chart
 from ..data import ReportData
 from ..panels import Axis, Panel, Plot
-from ..rows import known, where
-from ..style import BLUE, MUTED, RED, colours
+from ..rows import known, values_of, where
+from ..style import BLUE, MUTED, RED, colours, term_label
 from .common import Cells, listing
-from .ratios import curved, measure_of, ratio_forest, regressions, strongest_first, term_label
+from .ratios import curved, measure_of, ratio_forest, regressions, strongest_first
 from .scans import adjustment_of, evidence, scans_of
 
 MOST_ROWS = 40
@@ -71,7 +71,7 @@ def unit_of(rows: pd.DataFrame) -> str:
 def across_outcomes(
     results: ReportData, rows: pd.DataFrame, source: str, axis: str, fit: str
 ) -> Iterator[Chart]:
-    for term in rows.term.unique()[:MOST_TERMS] if not rows.empty else []:
+    for term in values_of(rows, "term")[:MOST_TERMS]:
         own = where(rows, term=term)
         reference = own.reference.iloc[0] if "reference" in own else ""
         name = term_label(term) + (f" against {reference}" if reference else "")
@@ -153,7 +153,7 @@ def scan_table(results: ReportData, scan: str, features: list[str]) -> Iterator[
         "For one unit or a level, with 95% confidence intervals; q is p corrected for many tests.",
         {
             "Outcome": cells.outcome,
-            "Term": lambda row: term_label(row["term"]),
+            "Term": cells.term,
             "Adjustment": cells.text("adjustment"),
             "Note": cells.text("note"),
         },

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ..blocks import Block, Chapter, Table, Text
 from ..data import ReportData
-from ..rows import known, where
-from ..style import counted, listed, years
+from ..rows import known, values_of, where
+from ..style import listed, years
 from .risk_sources import equations
 from .summary import full_features
 
@@ -103,11 +103,7 @@ def absent(results: ReportData, item: str) -> str:
 def people(results: ReportData) -> Iterator[str]:
     size = results.count(results.people["cohort"]) + " " if "cohort" in results.people else ""
     kind = "simulated participants" if "simulate" in results.settings else "participants"
-    outcomes = results.outcomes.index
-    what = (
-        listed(map(results.label, outcomes)) if 0 < len(outcomes) <= 6 else counted(len(outcomes), "outcome")
-    )
-    yield f"We followed {size}{kind} for {what}."
+    yield f"We followed {size}{kind} for {results.outcomes_in_words}."
     if condition := results.setting("participants", "where"):
         yield f"Participants had to meet the conditions {condition}."
     if (results.outcomes.prevalent != 0).any():
@@ -212,7 +208,7 @@ def description(results: ReportData, model: str) -> Iterator[str]:
 
 
 def scans(results: ReportData) -> Iterator[str]:
-    for name in dict.fromkeys(results.table("associations").get("scan", [])):
+    for name in values_of(results.table("associations"), "scan"):
         own = where(results.table("associations"), scan=name)
         features = (
             listed(own.feature.unique())

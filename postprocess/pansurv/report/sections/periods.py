@@ -7,9 +7,9 @@ from ..blocks import Block, Chart
 from ..data import ReportData
 from ..panels import Panel
 from ..rows import Rows, distinct, finite
-from ..style import p_value
+from ..style import p_value, term_label
 from .common import Cells, Scope, listing, per_outcome
-from .ratios import ratio_forest, term_label
+from .ratios import ratio_forest
 
 MOST_TERMS = 4
 CAPTION = (
@@ -30,7 +30,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         {
             "Model": cells.model,
             "Outcome": cells.outcome,
-            "Term": lambda row: term_label(row["term"]),
+            "Term": cells.term,
             "Years": cells.text("period"),
             "Note": cells.text("note"),
         },

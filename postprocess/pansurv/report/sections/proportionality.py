@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from ..blocks import Block, Chart
 from ..data import ReportData
 from ..panels import Axis, Panel, Plot
 from ..rows import Rows, distinct, finite, known, only, where
-from ..style import BLUE, RED, p_stated
+from ..style import BLUE, RED, p_stated, term_label
 from .common import Cells, Scope, listing
-from .ratios import FURTHEST, regressions, term_label
+from .ratios import regressions, regressions_in, within_reach
 
 MOST_PANELS = 6
 FAILING_P = 0.05
@@ -30,7 +31,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         where(known(results.table("proportional_hazards"), "p"), model=regressions(results)),
         "Tests of proportional hazards",
         "A Cox model assumes that each ratio stays the same throughout follow-up. A small p, from Schoenfeld's residuals, is evidence that it changes.",
-        {"Model": cells.model, "Outcome": cells.outcome, "Term": lambda row: term_label(row["term"])},
+        {"Model": cells.model, "Outcome": cells.outcome, "Term": cells.term},
         {
             "Chi-squared": cells.number("chi_squared", ".2f"),
             "Degrees of freedom": cells.number("degrees", "g"),
@@ -42,7 +43,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
 
 def charts(results: ReportData, scope: Scope) -> Iterator[Chart]:
     outcomes = results.chosen_outcomes or results.outcomes.index if scope.outcome is None else [scope.outcome]
-    for model in regressions(results)[: 3 if scope.outcome is None or results.models.chosen else 1]:
+    for model in regressions_in(results, scope):
         tests = [test for outcome in outcomes for test in tests_with_curves(results, model, outcome)]
         tests.sort(key=lambda test: -test["chi_squared"])
         if tests:
@@ -59,9 +60,13 @@ def charts(results: ReportData, scope: Scope) -> Iterator[Chart]:
             )
 
 
-def against_chance(results: ReportData, model: str) -> str:
+def tests_of_terms(results: ReportData, model: str) -> pd.DataFrame:
     tests = known(where(results.table("proportional_hazards"), model=model), "p")
-    p = tests.p[tests.term != "(all terms)"]
+    return tests if tests.empty else tests[tests.term != "(all terms)"]
+
+
+def against_chance(results: ReportData, model: str) -> str:
+    p = tests_of_terms(results, model).p
     return f" Of the model's {len(p):,} tests, {(p < FAILING_P).sum():,} have such a p; chance alone would give one in twenty, or {FAILING_P * len(p):,.1f}."
 
 
@@ -91,9 +96,7 @@ def plot(results: ReportData, tests: list[np.void], names_outcomes: bool) -> Plo
 def curve(points: Rows, colour: str) -> Panel:
     time = "Age" if points["scale"][0] == "age" else "Years since baseline"
     panel = Panel("", Axis(time), Axis("Hazard ratio", log=True, include=[1]))
-    ratio, lower, upper = (
-        np.clip(points[name], 1 / FURTHEST, FURTHEST) for name in ("ratio", "lower", "upper")
-    )
+    ratio, lower, upper = within_reach(points)
     panel.band(points["years"], lower, upper, colour)
     panel.line(points["years"], ratio, colour)
     return panel

@@ -11,16 +11,16 @@ from ..blocks import Block, Chart, Table, Text
 from ..data import ReportData, once
 from ..panels import Axis, Panel
 from ..rows import Rows, distinct, finite, has, where
-from ..style import BLUE, MUTED, RED, counted, listed, ratio_interval
+from ..style import BLUE, MUTED, RED, counted, listed, ratio_interval, term_label
 from .common import Cells, Scope, listing, per_outcome
 
 # A ratio beyond this, or under its inverse, is drawn there.
 FURTHEST = 1e3
 
 
-def term_label(term: str) -> str:
-    """Such as "smoking: current" for smoking=current, and "age × sex: male" for age:sex=male."""
-    return term.replace(":", " × ").replace("=", ": ")
+def within_reach(rows: Rows) -> list[np.ndarray]:
+    """The ratios and the ends of their intervals, as they are drawn."""
+    return [np.clip(rows[name], 1 / FURTHEST, FURTHEST) for name in ("ratio", "lower", "upper")]
 
 
 def strongest_first(rows: Rows) -> np.ndarray:
@@ -35,9 +35,7 @@ def ratio_forest(labels: list[str], rows: Rows, axis: str, groups: list[str] | N
     """Red is a clearly higher ratio, blue a clearly lower one, and grey neither."""
     panel = Panel.of_rows("", labels, Axis(axis, log=True), groups or ())
     panel.guide(x=1)
-    ratio, lower, upper = (
-        np.clip(rows[name], 1 / FURTHEST, FURTHEST) for name in ("ratio", "lower", "upper")
-    )
+    ratio, lower, upper = within_reach(rows)
     panel.whiskers(ratio, lower, upper, np.where(lower > 1, RED, np.where(upper < 1, BLUE, MUTED)))
     panel.beside = [
         ratio_interval(*row)
@@ -108,6 +106,11 @@ def regressions(results: ReportData) -> list[str]:
     ) or models.in_rank_order(whole, 2)
 
 
+def regressions_in(results: ReportData, scope: Scope) -> list[str]:
+    """An outcome's own view has only the first, unless the reader chose them."""
+    return regressions(results)[: 3 if scope.outcome is None or results.models.chosen else 1]
+
+
 def measure_of(results: ReportData, model: str) -> str:
     return f"{results.rows('hazard_ratios', model=model)['measure'][0].replace('_', ' ').capitalize()} ratio"
 
@@ -141,8 +144,7 @@ def forest(results: ReportData, scope: Scope, model: str) -> Iterator[Chart]:
 
 
 def of_outcome(results: ReportData, scope: Scope) -> Iterator[Block]:
-    """The same models for every outcome."""
-    for model in regressions(results)[: 3 if results.models.chosen else 1]:
+    for model in regressions_in(results, scope):
         yield from forest(results, scope, model)
 
 
@@ -173,7 +175,7 @@ def ratio_table(results: ReportData, model: str) -> Iterator[Table]:
         "With 95% confidence intervals, where the model gives valid ones.",
         {
             "Outcome": cells.outcome,
-            "Term": lambda row: term_label(row["term"]),
+            "Term": cells.term,
             "Against": cells.text("reference"),
             "Note": cells.text("note"),
         },

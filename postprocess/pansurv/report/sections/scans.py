@@ -11,10 +11,10 @@ from ... import first_format
 from ..blocks import Block, Chart
 from ..data import ReportData, once
 from ..panels import Axis, Panel, Plot
-from ..rows import NO_ROWS, Rows, finite, known, split, where
-from ..style import BLUE, FAINT, MUTED, RED, interval, listed
+from ..rows import NO_ROWS, Rows, finite, known, split, values_of, where
+from ..style import BLUE, FAINT, MUTED, RED, interval, listed, term_label
 from .common import Cells, Scope, listing, per_outcome
-from .ratios import FURTHEST, ratio_forest, strongest_first, term_label
+from .ratios import FURTHEST, ratio_forest, strongest_first
 
 MOST_SCANS = 6
 # A scan of no more features than this is about them, and is drawn across outcomes.
@@ -40,17 +40,15 @@ class Scan(NamedTuple):
 @once
 def scans_of(results: ReportData) -> list[Scan]:
     table, found = known(results.table("associations"), "hazard_ratio"), []
-    for name in table.scan.unique()[:MOST_SCANS] if not table.empty else []:
+    for name in values_of(table, "scan")[:MOST_SCANS]:
         rows = where(table, scan=name)
         adjustment = "adjusted" if (rows.adjustment == "adjusted").any() else "crude"
         rows = where(rows, adjustment=adjustment)
         if "deviation" in rows:
-            rows = rows.assign(
-                lower_per_sd=rows.lower**rows.deviation, upper_per_sd=rows.upper**rows.deviation
-            )
+            lower, upper = rows.lower**rows.deviation, rows.upper**rows.deviation
         else:
-            rows = first_format.with_intervals_per_sd(rows, results.path("scans", name), adjustment)
-        rows = rows.assign(ratio=rows.hazard_ratio_per_sd, lower=rows.lower_per_sd, upper=rows.upper_per_sd)
+            lower, upper = first_format.intervals_per_sd(rows, results.path("scans", name), adjustment)
+        rows = rows.assign(ratio=rows.hazard_ratio_per_sd, lower=lower, upper=upper)
         found.append(Scan(name, adjustment, rows, split(rows, "outcome")))
     return found
 
@@ -146,7 +144,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
             },
         )
     gains = known(results.table("gain_in_c"), "gain")
-    for name in gains.scan.unique()[:MOST_SCANS] if not gains.empty else []:
+    for name in values_of(gains, "scan")[:MOST_SCANS]:
         caption = "What one feature adds to the C of the scan's adjusting columns, among held-out people, with 95% confidence intervals."
         panel = partial(gain_panel, 50 if where(gains, scan=name).outcome.nunique() == 1 else 12)
         yield from per_outcome(

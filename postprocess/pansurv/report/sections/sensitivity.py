@@ -10,9 +10,9 @@ from ..blocks import Block
 from ..data import ReportData, once
 from ..panels import Panel
 from ..rows import Rows, finite
-from ..style import p_value
+from ..style import p_value, term_label
 from .common import Cells, Scope, listing, per_outcome
-from .ratios import ratio_forest, term_label
+from .ratios import ratio_forest
 
 MOST_TERMS = 6
 CAPTION = (
@@ -53,7 +53,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         {
             "Scan": cells.text("scan"),
             "Outcome": cells.outcome,
-            "Term": lambda row: term_label(row["term"]),
+            "Term": cells.term,
             "Analysis": analysis_of,
             "Note": cells.text("note"),
         },

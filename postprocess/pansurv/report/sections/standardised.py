@@ -9,7 +9,7 @@ import pandas as pd
 from ..blocks import Block, Chart, Table
 from ..data import ReportData
 from ..panels import Axis, Panel, Plot, dodge
-from ..rows import known, where
+from ..rows import known, values_of, where
 from ..style import colours, interval, listed, years
 from .common import Cells, Scope, listing
 from .incidence import MOST_GROUPS, group_label
@@ -29,7 +29,7 @@ def explanation(results: ReportData) -> str:
 def blocks(results: ReportData) -> Iterator[Block]:
     rows = results.table("standardised_risks")
     compared = known(rows, "difference")
-    for by in compared.by.unique()[:4] if not compared.empty else []:
+    for by in values_of(compared, "by")[:4]:
         own = where(compared, by=by)
         # The longest horizon may lie beyond most outcomes' follow-up.
         counts = own.groupby("horizon").size()

@@ -100,12 +100,7 @@ def studied(results: ReportData) -> str:
     )
     if outcomes.empty:
         return f"The study has {people}, and no outcomes."
-    what = (
-        listed(map(results.label, outcomes.index))
-        if len(outcomes) <= 6
-        else counted(len(outcomes), "outcome")
-    )
-    text = f"The study follows {people} for {what}"
+    text = f"The study follows {people} for {results.outcomes_in_words}"
     if np.isfinite(span := (outcomes.person_years / outcomes.at_risk).replace(np.inf, np.nan).max()):
         text += f", over {span:.1f} years on average"
     if len(outcomes) == 1:

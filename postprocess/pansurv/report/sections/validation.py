@@ -9,7 +9,7 @@ import pandas as pd
 from ..blocks import Block, Chart
 from ..data import ReportData
 from ..panels import Axis, Panel, Plot
-from ..rows import known, where
+from ..rows import known, values_of, where
 from ..style import BLUE, MUTED, interval, listed
 from .common import Cell, Cells, listing
 from .ratios import regressions
@@ -78,7 +78,7 @@ def blocks(results: ReportData) -> Iterator[Block]:
         },
     )
     c = known(where(pooled, metric="c_index"), "estimate")
-    for by in c.by.unique()[:3] if not c.empty else []:
+    for by in values_of(c, "by")[:3]:
         own = where(c, by=by)
         if outcomes := results.featured(own.outcome, 4):
             caption = f"C of {models[0]} in each group and pooled over them, with 95% confidence intervals."
