@@ -7,6 +7,22 @@
 #include "fitting/selection.hpp"
 
 namespace pansurv {
+namespace {
+
+/// The place among a model's outcomes of the event that ends a life in it, or -1. An outcome called `death`
+/// is like any other if something else competes, or if the study declared no deaths.
+Index place_of_death(const std::vector<std::string>& names, const std::string& in_cohort,
+                     const PieceHazards& hazards) {
+  const bool others_compete = std::ranges::count(names, std::string_view(competing_outcome)) > 0;
+  const Index place =
+      std::ranges::find(names, others_compete ? competing_outcome : in_cohort) - names.begin();
+  if (place >= std::min(std::ssize(names), hazards.death())) return -1;
+  // One event has the same hazard under both names. Without deaths, the hazard of dying is next to nothing.
+  constexpr float far_lower = 3;
+  return hazards.biases()(0, hazards.death()) < hazards.biases()(0, place) - far_lower ? -1 : place;
+}
+
+}  // namespace
 
 Forecaster::Forecaster(const Workspace& workspace, const FittedModel& model, int fold)
     : cohort_(&workspace.cohort),
@@ -15,14 +31,7 @@ Forecaster::Forecaster(const Workspace& workspace, const FittedModel& model, int
       in_cohort_(outcomes_named(*cohort_, model.outcomes())),
       sexes_(model.read<std::uint8_t>("sexes", fold)) {
   const std::vector<std::string> names = model.outcomes();
-  const auto place_of = [&](std::string_view name) { return std::ranges::find(names, name) - names.begin(); };
-  // Without deaths in training, or beside another competing event, an outcome called `death` is like any
-  // other.
-  const bool has_deaths = !std::isnan(hazards_.biases()(0, hazards_.death()));
-  const bool others_compete = place_of(competing_outcome) < std::ssize(names) ||
-                              name_of_death(cohort_->outcomes()) == competing_outcome;
-  death_ = place_of(others_compete ? competing_outcome : death_outcome);
-  if (!has_deaths || death_ == std::ssize(names)) death_ = -1;
+  death_ = place_of_death(names, name_of_death(cohort_->outcomes()), hazards_);
   const EvaluateOptions& options = workspace.study.evaluate;
   death_shares_.assign(names.size(), options.death == EvaluateOptions::Death::competes ? 1 : 0);
   if (death_ >= 0) death_shares_[death_] = 0;
