@@ -25,6 +25,15 @@ def test_the_readme_and_the_first_study_show_what_their_commands_print(tmp_path)
     assert_tables_exist("docs/guides/first-study.md", tmp_path / "results")
 
 
+def test_the_readmes_speeds_stand_on_the_page_of_performance():
+    claims = re.findall(
+        r"^- .*(?:\n  .*)*", (ROOT / "README.md").read_text().split("## Speed")[1].split("\n## ")[0], re.M
+    )
+    number = re.compile(r"\d[\d,]*(?:\.\d+)?(?<!,)")
+    measured = set(number.findall((ROOT / "docs/performance.md").read_text()))
+    assert claims and not set(number.findall(" ".join(claims))) - measured
+
+
 def assert_tables_exist(page, results):
     named = set(re.findall(r"`(\w+\.csv)`", (ROOT / page).read_text()))
     assert named and not named - {path.name for path in (results / "tables").iterdir()}

@@ -246,6 +246,18 @@ def test_a_wrong_argument_is_named(call, message):
         call()
 
 
+def write_released_scan(folder):
+    (folder / "tables").mkdir()
+    (folder / "tables" / "sharing.csv").write_text("min_count\n5\n")
+    (folder / "tables" / "associations.csv").write_text("outcome,hazard_ratio,low,high\n008,2,1.5,2.5\n")
+
+
+def test_the_first_releases_scans_get_the_present_names_of_an_intervals_ends(tmp_path):
+    write_released_scan(tmp_path)
+    (row,) = pansurv.Results(tmp_path).table("associations").to_dict("records")
+    assert row == {"outcome": "008", "hazard_ratio": 2, "lower": 1.5, "upper": 2.5}
+
+
 def test_a_missing_program_is_named(monkeypatch):
     monkeypatch.setenv("PANSURV", "absent")
     with pytest.raises(pansurv.Error, match="cannot find the program absent"):

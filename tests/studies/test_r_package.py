@@ -9,7 +9,7 @@ from conftest import PROGRAM, ROOT
 from manual import assert_shows, blocks, execute
 from same_results import datasets
 from studies import people, read, run_study, study_of, table
-from test_python_package import MODEL, interrupt_once_copied
+from test_python_package import MODEL, interrupt_once_copied, write_released_scan
 
 STUDY = """
 study <- list(
@@ -151,6 +151,14 @@ def test_init_and_the_usual_methods_agree_with_coxph(r):
         stopifnot(identical(predict(results, cbind(id = "7", people[1, 2:3]))$id, "7"))
         stopifnot(startsWith(tryCatch(pansurv::run(people), pansurv_bad_input = conditionMessage), "study: give"))
         """
+    )
+
+
+def test_the_first_releases_scans_get_the_present_names_of_an_intervals_ends(r, tmp_path):
+    write_released_scan(tmp_path)
+    assert (
+        r('cat(with(pansurv::Results(".")$table("associations"), paste(outcome, lower, upper)))')
+        == "008 1.5 2.5"
     )
 
 

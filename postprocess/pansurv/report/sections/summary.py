@@ -258,7 +258,9 @@ def calibration(results: ReportData) -> Iterator[str]:
         yield "A ratio of 1 means that the risks are right on average."
         judged = own[own.lower.notna()]
         low, high = int((judged.lower > 1).sum()), int((judged.upper < 1).sum())
-        if len(own) > 1 and len(judged):
+        if len(own) > 1 and len(judged) and low + high == 0:
+            yield "For no outcome are the risks clearly too low or too high."
+        elif len(own) > 1 and len(judged):
             yield f"Of {counted(len(judged), 'outcome')}, the risks are clearly too low for {low:,} and clearly too high for {high:,}; chance alone would flag about one in twenty."
         elif low + high:
             yield f"These risks are clearly too {'low' if low else 'high'}."

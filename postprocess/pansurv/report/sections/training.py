@@ -63,9 +63,9 @@ def blocks(results: ReportData) -> Iterator[Block]:
         "members",
         results.table("members"),
         "What each automatic model is made of",
-        "The weight of each of its members in an outcome's score.",
+        "An outcome's score is the weighted sum of the members' scores. A share is of that sum's variance.",
         {"Model": cells.model, "Outcome": cells.outcome, "Member": cells.text("member")},
-        {"Weight": cells.number("weight", ".2f")},
+        {"Weight": cells.number("weight", ".2f"), "Share": cells.number("share", ".0%")},
     )
     if not (trials := known(results.table("search_trials"), "validation_c_index")).empty:
         caption = "The validation C of each trial's last round, and the best so far."
