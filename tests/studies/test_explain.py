@@ -334,6 +334,21 @@ def test_wide_models_are_explained_in_blocks_of_outcomes(tmp_path):
     )
 
 
+def test_a_deep_network_of_many_outcomes_is_explained_by_some_references_nearly_as_by_all(tmp_path):
+    text = (
+        "[simulate]\nparticipants = 1500\nfeatures = 30\ndiseases = 159\nmissing = 0\nrarest = 0.05\none_sex = 0\n"
+        "[model.m]\ntype = deepsurv\nhidden = 200 200 200 200\nepochs = 2\n[explain]\npeople = 8\npersonal = *\n"
+    )
+    output, _ = run_study(tmp_path, text, command="explain")
+    sampled, residuals = (personal(output, "m", name) for name in ("attributions", "residual"))
+    chosen = [0, 80]
+    names = " ".join(personal(output, "m", "outcomes")[chosen])
+    run_study(tmp_path, text, f"--explain.personal={names}", command="explain", ranks=2)
+    exact = personal(output, "m", "attributions")
+    assert 1e-4 < np.linalg.norm(sampled[:, :, chosen] - exact) / np.linalg.norm(exact) < 0.15
+    assert np.abs(residuals).max() < 1e-4
+
+
 def test_sex_has_no_importance_for_a_disease_of_one_sex(tmp_path):
     frame = cohort().assign(male=lambda f: f.family % 2)
     text = study_of(tmp_path, frame, "x0 male").replace("age = age\n", "age = age\nsex = male\n")

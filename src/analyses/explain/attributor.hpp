@@ -25,6 +25,8 @@ class Attributor {
     /// get its attribution.
     const std::vector<Index>& products;
     int steps;
+    /// Whether a deep network may estimate from some of the references what would be dear to take from all.
+    bool may_sample = false;
   };
   /// For any form but FilledForm.
   static std::unique_ptr<Attributor> make(Scorer& scorer, const Setting& setting);

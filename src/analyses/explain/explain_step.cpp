@@ -68,6 +68,7 @@ Fingerprint attribution_fingerprint(const ExplainedModel& model, const std::stri
   Fingerprint digest =
       build_fingerprint().add(of_model).add(workspace.cohort.file().attribute("fingerprint"));
   digest.add(workspace.study.seed()).add(workspace.split.fingerprint()).add(model.options.steps);
+  digest.add(model.options.references.has_value());
   return digest.add(model.people).add(model.description().fingerprint());
 }
 

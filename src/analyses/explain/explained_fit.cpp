@@ -18,6 +18,7 @@ class ExplainedFit::Replicates {
  public:
   Replicates(const Context& context, const Archive& preprocessing, Index replicate)
       : steps_(context.steps),
+        may_sample_(context.may_sample),
         stored_(context.workspace, models_feeding(preprocessing), context.fold, static_cast<int>(replicate)),
         source_({context.workspace.cohort, context.workspace.study.options.cohort}, stored_),
         encoder_(preprocessing, source_),
@@ -66,7 +67,8 @@ class ExplainedFit::Replicates {
       ScoreForm form = scorer->form();
       auto* trees = std::get_if<TreeForm>(&form.kind);
       if (trees == nullptr || earlier_.empty())
-        attributors_.push_back(Attributor::make(*scorer, {references_, outputs, products_, steps_}));
+        attributors_.push_back(
+            Attributor::make(*scorer, {references_, outputs, products_, steps_, may_sample_}));
       if (trees == nullptr || (earlier_.empty() && trees->link == nullptr)) continue;
       for (const Index k : outputs) sampled_.emplace_back(trees->all_trees_of(k), trees->link);
     }
@@ -255,6 +257,7 @@ class ExplainedFit::Replicates {
   }
 
   int steps_;
+  bool may_sample_;
   StackedColumns stored_;
   WithRecords<UncrossedColumns> source_;
   Encoder encoder_;

@@ -16,6 +16,7 @@ class ExplainedFit {
     FeatureList& features;  ///< gains the columns that they read
     int fold;
     int steps;
+    bool may_sample;     ///< see Attributor::Setting
     const Rows& people;  ///< all who may be loaded
   };
 

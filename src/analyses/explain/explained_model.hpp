@@ -74,7 +74,7 @@ class ExplainedModel {
   std::vector<Rows> draw_references(int fold) const;
   void choose_references();
   ExplainedFit::Context context_of(int fold) {
-    return {workspace, features_, fold, options.steps, involved_};
+    return {workspace, features_, fold, options.steps, !options.references, involved_};
   }
 
   bool held_out_ = false;

@@ -1,8 +1,10 @@
 #include "analyses/explain/network_attributor.hpp"
 
+#include <bit>
 #include <unordered_map>
 
 #include "analyses/explain/secant_layers.hpp"
+#include "core/random.hpp"
 
 namespace pansurv {
 namespace {
@@ -20,6 +22,45 @@ struct Lines {
     for_blocks(std::ssize(references), std::max<Index>(1, 512 / rows_per_line), visit);
   }
 };
+
+/// Some of the lines, drawn by the person's own values so that they are the same on any rank. Their steps are
+/// shifted to add up to those of all the lines, which leaves no error in the linear part of a score.
+class SampledLines {
+ public:
+  Lines& of(const Lines& all, Index count) {
+    std::uint64_t key = 0;
+    for (const float value : all.person.row(0)) key = 31 * key + std::bit_cast<std::uint32_t>(value);
+    std::vector<Index> places = places_in({0, all.steps.rows()});
+    Random(0, Purpose::attribution, key).shuffle(places);
+    places.resize(count);
+    references_.clear();
+    for (const Index place : places) references_.push_back(all.references[place]);
+    some_.person = all.person;
+    some_.references = references_;
+    some_.steps.resize(count, all.steps.cols());
+    const float share = 1 / static_cast<float>(count);
+    for (Index n = 0; n < count; ++n)
+      some_.steps.row(n) = share * static_cast<float>(all.steps.rows()) * all.steps.row(places[n]);
+    const Vector<float> shift = share * (all.steps.colwise().sum() - some_.steps.colwise().sum());
+    some_.steps.rowwise() += shift.transpose();
+    return some_;
+  }
+
+ private:
+  std::vector<Index> references_;
+  Lines some_;
+};
+
+/// Makes each column add up to its total, by changing each attribution in proportion to its size.
+void complete_columns(Matrix<float>& found, const Matrix<float>& totals) {
+  Eigen::ArrayXf gaps = totals.row(0), sizes = Eigen::ArrayXf::Constant(found.cols(), 1e-30F);
+  for (Index j = 0; j < found.rows(); ++j) {
+    gaps -= as_array(&found(j, 0), found.cols());
+    sizes += as_array(&found(j, 0), found.cols()).abs();
+  }
+  for (Index j = 0; j < found.rows(); ++j)
+    as_array(&found(j, 0), found.cols()) += as_array(&found(j, 0), found.cols()).abs() / sizes * gaps;
+}
 
 /// Layers that read the inputs. The first one's sums are linear along a line, so only its ends need a
 /// product.
@@ -94,7 +135,7 @@ class OneNetwork {
 /// outcomes follow it, and one product then reaches them all.
 class SharedNetwork : public OneNetwork {
  public:
-  SharedNetwork(PlainLayers layers, const std::vector<Index>& outputs, Index steps,
+  SharedNetwork(PlainLayers layers, const std::vector<Index>& outputs, const Attributor::Setting& setting,
                 const Matrix<float>& references) {
     Matrix<float> kept(layers.back().weights.rows(), std::ssize(outputs));
     for (Index k = 0; k < kept.cols(); ++k) kept.col(k) = layers.back().weights.col(outputs[k]);
@@ -108,8 +149,13 @@ class SharedNetwork : public OneNetwork {
     for (Index l = depth; l < std::ssize(layers); ++l)
       append_factor(l < narrowest ? narrowing_ : widening_, layers[l].weights);
     layers.resize(depth);
+    if (depth > 1 && setting.may_sample) {
+      reference_outputs_ = run_layers(layers, references);
+      for (const PlainLayer& layer : layers)
+        work_per_column_ += (work_per_column_ == 0 ? 1 : setting.steps) * layer.weights.size();
+    }
     // With one non-linear layer, the secant of the whole line is the integral itself.
-    if (depth > 0) body_.emplace(std::move(layers), depth == 1 ? 1 : steps, references);
+    if (depth > 0) body_.emplace(std::move(layers), depth == 1 ? 1 : setting.steps, references);
   }
 
   void attribute(Lines& lines, const Matrix<float>* mix, Matrix<float>& found) override {
@@ -120,16 +166,31 @@ class SharedNetwork : public OneNetwork {
       return;
     }
     if (widening.cols() > widening.rows()) {
-      attribute_through(lines, *body_, narrowing_, narrow_);
+      attribute_body(lines, narrowing_, narrow_);
       return multiply_into(factor(narrow_), factor(widening), found);
     }
     Matrix<float> end = narrowing_;
     append_factor(end, widening);
-    attribute_through(lines, *body_, end, found);
+    attribute_body(lines, end, found);
   }
 
  private:
   /// Of the body's outputs times `end`, which is empty for the identity.
+  void attribute_body(Lines& lines, const Matrix<float>& end, Matrix<float>& found) {
+    // In multiplications for each person: about a hundredth of a second.
+    constexpr Index most_work = 500'000'000, fewest_lines = 3;
+    InputLayers& body = body_.value();
+    const Index work_per_line = work_per_column_ * (end.size() > 0 ? end.cols() : body.units());
+    const Index affordable = std::max(fewest_lines, most_work / std::max<Index>(1, work_per_line));
+    if (affordable >= lines.steps.rows()) return attribute_through(lines, body, end, found);
+    attribute_by_line(sampled_.of(lines, affordable), body, end, found);
+    Matrix<float> totals = run_layers(body.layers(), lines.person);
+    for (const Index r : lines.references)
+      totals -= reference_outputs_.row(r) / static_cast<float>(lines.steps.rows());
+    append_factor(totals, end);
+    complete_columns(found, totals);
+  }
+
   static void attribute_through(Lines& lines, InputLayers& body, const Matrix<float>& end,
                                 Matrix<float>& found) {
     // For few references and columns, a pass over [inputs, units] costs more than it saves.
@@ -167,6 +228,10 @@ class SharedNetwork : public OneNetwork {
   std::optional<InputLayers> body_;
   Matrix<float> narrowing_, widening_;
   Matrix<float> mixed_, narrow_;
+  /// Of one line through the body. It is 0, and the rest is unused, unless lines may be sampled.
+  Index work_per_column_ = 0;
+  Matrix<float> reference_outputs_;
+  SampledLines sampled_;
 };
 
 /// A trunk, and a head for each outcome on that and on any branch of its own.
@@ -254,7 +319,7 @@ class NetworkAttributor : public Attributor {
       columns_.push_back(std::move(columns));
       if (member.network.heads.empty()) {
         networks_.push_back(
-            std::make_unique<SharedNetwork>(std::move(member.network.trunk), own, setting.steps, references));
+            std::make_unique<SharedNetwork>(std::move(member.network.trunk), own, setting, references));
       } else {
         networks_.push_back(
             std::make_unique<BranchingNetwork>(std::move(member.network), own, setting.steps, references));

@@ -12,6 +12,7 @@ class SecantLayers {
   /// There must be a layer. A line has `steps` + 1 points.
   SecantLayers(PlainLayers layers, Index steps);
 
+  const PlainLayers& layers() const { return layers_; }
   const PlainLayer& first() const { return layers_.front(); }
   Index units() const { return layers_.back().weights.cols(); }
   Index steps() const { return steps_; }

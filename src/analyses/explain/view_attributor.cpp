@@ -23,7 +23,8 @@ class ViewAttributor : public Attributor {
       columns_.push_back(column);
     }
     if (!outputs_.empty())
-      member_ = Attributor::make(*form.member, {references_, outputs_, no_products_, setting.steps});
+      member_ = Attributor::make(*form.member,
+                                 {references_, outputs_, no_products_, setting.steps, setting.may_sample});
   }
 
   void attribute(const Contrast& contrast, Matrix<float>& found) override {
