@@ -12,13 +12,15 @@ import h5py
 import numpy as np
 import pandas as pd
 from accuracy import PUBLIC_DATA, REAL
-from bench import SCRATCH, pansurv, peer
+from bench import SCRATCH, Run, pansurv, peer, require
 
 CHOSEN_ON = ("flchain", "flchain by cause", "colon", "pbc", "mgus2", "gbsg", "TRACE", "SUPPORT")
 CAUSES_OF_DEATH = ("Circulatory", "Neoplasms", "Respiratory", "Mental", "Nervous", "Digestive")
 CAUSES = f"c{CAUSES_OF_DEATH}"
 TEST_PEOPLE = 4000
+PEERS = ("glmnet", "LightGBM", "CatBoost", "PyTorch")
 LINEAR_MODELS = {
+    "cox": "cox\nstandard_errors = no",
     "ridge": "cox\nstandard_errors = no\n[search.ridge]\nridge = 1 | 10 | 30 | 100 | 300 | 1000 | 3000",
     "lasso": "lasso_cox",
 }
@@ -188,26 +190,37 @@ COHORTS: dict[str, Simulation | Pathways | FromR | FromDeepSurv | Public] = {
 }
 
 
-def concordances(name: str, seed: int, models: dict[str, str], with_peers: bool = False) -> pd.DataFrame:
-    """Held-out C, with a row for each outcome and a column for each model."""
+def evaluated(name: str, seed: int, models: dict[str, str]) -> Run:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     sections = "".join(f"[model.{model}]\ntype = {keys}\n" for model, keys in models.items())
     evaluate = "[evaluate]\nbootstrap = 0\nstatistics = c_index\n"
-    run = pansurv("evaluate", "panel", COHORTS[name].study(seed) + evaluate + sections, ranks=1)
+    return pansurv("evaluate", "panel", COHORTS[name].study(seed) + evaluate + sections, ranks=1)
+
+
+def concordances(name: str, seed: int, models: dict[str, str], peers: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Held-out C, with a row for each outcome and a column for each model and peer."""
+    run = evaluated(name, seed, models)
     found = pd.DataFrame({model: run.read("evaluation.h5", f"{model}/c_index") for model in models})
-    for library in ("LightGBM", "CatBoost") if with_peers else ():
-        found[library] = peer("other_boosters.py", library, run.output)[0][1:]
-    return found
+    first = found.columns[0]
+    if peers:
+        again, _ = peer("panel_peers.py", "pansurv", run.output, first)
+        require(np.allclose(again, found[first], atol=2e-4), f"the peers' C of {first} on {name}")
+    return found.assign(
+        **{library: peer("panel_peers.py", library, run.output, first)[0] for library in peers}
+    )
 
 
 def panel() -> None:
     for name, cohort in COHORTS.items():
-        if name in CHOSEN_ON or (isinstance(cohort, Public) and not PUBLIC_DATA.is_dir()):
+        if name in CHOSEN_ON or (isinstance(cohort, Public | FromDeepSurv) and not PUBLIC_DATA.is_dir()):
             continue
-        simulated = isinstance(cohort, Simulation | Pathways)
-        seeds = (101, 102) if simulated else (101,)
-        found = pd.concat(concordances(name, seed, MODELS, with_peers=simulated) for seed in seeds)
-        print(f"{name}:", ", ".join(f"{model} {c:.4f}" for model, c in found.mean().items()), flush=True)
+        seeds = (101, 102) if isinstance(cohort, Simulation | Pathways) else (101,)
+        found = pd.concat(concordances(name, seed, MODELS, PEERS) for seed in seeds)
+        print(f"{name}:", ", ".join(f"{model} {c:.4f}" for model, c in found.mean().items()), end="; ")
+        print(
+            f"auto less cox, in its worst outcome {(found.auto - found.cox.fillna(found.ridge)).groupby(level=0).mean().min():.4f}",
+            flush=True,
+        )
 
 
 BENCHMARKS = [panel]
