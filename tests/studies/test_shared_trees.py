@@ -107,5 +107,5 @@ def test_the_linear_path_shrinks_as_much_as_the_data_ask(tmp_path: Path) -> None
 
     study = study_of(tmp_path, with_outcomes(x[["x0", "x1", "x2"]], truth, 1.5)) + SPLIT
     ample, _ = run_study(tmp_path, study + models(path=path, cox="type = cox"), output="ample")
-    weights = read(ample / "models" / "path.h5", "replicates/0/state/linear/weights")
+    weights = read(ample / "models" / "path.h5", "replicates/0/state/linear/0/weights")
     assert_allclose(weights, read(ample / "models" / "cox.h5", "replicates/0/state/weights"), atol=0.05)

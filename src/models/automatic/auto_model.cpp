@@ -90,7 +90,7 @@ Archive fit_members(const FitJob& job, const std::vector<std::string>& members,
 /// From those whom each fold left out, and from any validation people whom no fit has used. Collective.
 std::vector<WeightEvidence> evidence_of_folds(const FitJob& job, const Archive& state,
                                               const std::vector<InnerFold>& folds,
-                                              const std::vector<Tuning>& tunings) {
+                                              const std::vector<MemberTraits>& traits) {
   const Index count = std::ssize(folds);
   const Scorers means = count > 1 ? member_scorers(state, {0, count}) : Scorers();
   std::vector<WeightEvidence> total;
@@ -101,7 +101,7 @@ std::vector<WeightEvidence> evidence_of_folds(const FitJob& job, const Archive& 
   for (Index f = 0; f < count; ++f) {
     std::vector<WeightEvidence> own =
         weight_evidence(job, folds[f].left_out, member_scorers(state, {f, f + 1}), means);
-    discount_tuning(own, tunings);
+    discount_tuning(job, traits, own);
     add(own);
   }
   if (count > 1 && job.validation.people > 0) add(weight_evidence(job, job.validation, means));
@@ -113,7 +113,7 @@ std::vector<WeightEvidence> evidence_of_folds(const FitJob& job, const Archive& 
 void AutoModel::declare(Keys& keys) {
   keys.add("members", members_,
            "Any of `network`, `linear`, `additive` and `trees`. `auto` takes all, but leaves out `additive` "
-           "beyond 500 terms and `linear` beyond 4,096.");
+           "beyond 500 terms or 200 rare codes, and `linear` beyond 4,096 other terms.");
 }
 
 std::vector<std::string> AutoModel::members_for(const FitJob& job) const {
@@ -142,11 +142,11 @@ Archive AutoModel::fit(const FitJob& job) const {
   const std::vector<std::string> members = members_for(job);
   const std::vector<InnerFold> folds = folds_of_stack(job);
   Archive state = fit_members(job, members, folds);
-  std::vector<Tuning> tunings;
-  for (const std::string& name : members) tunings.push_back(kind_called(name).tuning);
-  const auto evidence = evidence_of_folds(job, state, folds, tunings);
-  const Matrix<double> weights = blend_weights(
-      evidence, tunings, outcomes_scored(member_scorers(state, {0, std::ssize(folds)}), job.encoder.terms()));
+  std::vector<MemberTraits> traits;
+  for (const std::string& name : members) traits.push_back(kind_called(name).traits);
+  const auto evidence = evidence_of_folds(job, state, folds, traits);
+  const Matrix<double> weights =
+      blend_weights(job, member_scorers(state, {0, std::ssize(folds)}), traits, evidence);
   state.put_matrix("member_weights", weights);
   Archive fit;
   fit.put("blend/members", members);

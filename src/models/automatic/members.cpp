@@ -14,26 +14,21 @@ namespace {
 
 constexpr int additive_degree = 3;
 
-MemberView whole_view(const FitJob& job, const Scorer* /*first*/) {
-  return {TermBasis::of_terms(places_in({0, job.encoder.terms()})), places_in(job.outcomes)};
-}
+MemberView linear_view(const FitJob& job, const Scorer* /*first*/) { return MemberView::whole(job); }
 
-/// Normal scores would make sparse terms dense.
-MemberView view_of_network(const FitJob& job, const Scorer* first) {
-  if (!job.encoder.layout().sparse.empty()) return whole_view(job, first);
-  return {TermBasis::of_curves(job, 1), places_in(job.outcomes)};
+MemberView network_view(const FitJob& job, const Scorer* /*first*/) {
+  return MemberView::without_long_tails(job);
 }
 
 MemberView additive_view(const FitJob& job, const Scorer* /*first*/) {
   return {TermBasis::of_curves(job, additive_degree), places_in(job.outcomes)};
 }
 
-/// How much a network or a linear score makes of each of its inputs; empty for other forms.
+/// How much a network makes of each of its inputs. It is empty for other forms, since a linear score would
+/// overlook a U shape.
 Eigen::ArrayXf input_sizes(const ScoreForm& form) {
   if (const auto* networks = std::get_if<NetworkForm>(&form.kind); networks && !networks->members.empty())
     return networks->members.front().network.trunk.front().weights.rowwise().squaredNorm();
-  if (const auto* linear = std::get_if<LinearForm>(&form.kind))
-    return linear->weights.array().isNaN().select(0, linear->weights.array().square()).rowwise().sum();
   return {};
 }
 
@@ -48,13 +43,13 @@ std::vector<Index> places_of_largest(const Sizes& sizes, Index count) {
 }
 
 /// Each outcome's trees search every term, which could cost many times the other members. They then get the
-/// terms that the first member makes most of, and the outcomes with the most events.
+/// terms that the network makes most of, and the outcomes with the most events.
 MemberView view_of_trees(const FitJob& job, const Scorer* first) {
   constexpr Index fewest_terms = 64, fewest_pairs = 4096, most_cells = 1'000'000'000;
   const Index pairs =
       std::max(fewest_pairs, cross_fitting_is_affordable(job) ? most_cells / job.training.people : 0);
   const Eigen::ArrayXf sizes = first != nullptr ? input_sizes(first->form()) : Eigen::ArrayXf();
-  if (sizes.size() != job.encoder.terms()) return whole_view(job, first);
+  if (sizes.size() != job.encoder.terms()) return MemberView::whole(job);
   const Index terms = std::min(sizes.size(), std::max(fewest_terms, pairs / job.outcomes.size()));
   std::vector<Index> events;
   for (const OutcomeCounts& counts : count_outcomes(job.comm, job.training.follow_up))
@@ -67,14 +62,14 @@ Archive fit_network_member(const FitJob& job, const MemberView& view) {
   const auto fit = [](const FitJob& own) {
     return DeepSurvModel(DeepSurvModel::LinearPath::no).fit(own).take("state");
   };
-  return view.basis.is_identity(job.encoder.terms()) ? fit(job) : view.fit_through(job, fit);
+  return view.is_whole(job.encoder.terms(), job.outcomes.size()) ? fit(job) : view.fit_through(job, fit);
 }
 
 Archive fit_additive_member(const FitJob& job, const MemberView& view) {
   // A curve's coefficient is expected to be smaller than that of the degree before.
   std::vector<float> variances;
   for (Index j = 0; j < view.basis.inputs(); ++j)
-    variances.push_back(static_cast<float>(std::pow(0.15, view.basis.degree_of(j) - 1)));
+    variances.push_back(static_cast<float>(std::pow(0.1, view.basis.degree_of(j) - 1)));
   return view.fit_through(job, [&](const FitJob& own) { return fit_linear_path(own, variances); });
 }
 
@@ -86,20 +81,33 @@ bool is_always_affordable(const FitJob& /*job*/) { return true; }
 
 bool curves_are_affordable(const FitJob& job) {
   constexpr Index most_terms = 500, most_cells = 100'000'000;
-  return job.encoder.terms() <= most_terms && job.training.people * job.encoder.terms() <= most_cells;
+  return job.encoder.layout().sparse.empty() && job.encoder.terms() <= most_terms &&
+         job.training.people * job.encoder.terms() <= most_cells;
 }
 
 }  // namespace
 
 const std::vector<MemberKind>& member_kinds() {
   static const std::vector<MemberKind> kinds{
-      {"network", Tuning::all_outcomes, is_always_affordable, view_of_network, fit_network_member,
+      {"network",
+       {Tuning::all_outcomes},
+       is_always_affordable,
+       network_view,
+       fit_network_member,
        [](const Archive& state) { return DeepSurvModel().scorer(state); }},
-      {"linear", Tuning::none, linear_path_is_affordable, whole_view,
-       [](const FitJob& job, const MemberView&) { return fit_linear_path(job); }, linear_path_scorer},
-      {"additive", Tuning::none, curves_are_affordable, additive_view, fit_additive_member,
+      {"linear",
+       {.tuning = Tuning::none, .is_linear = true},
+       linear_path_is_affordable,
+       linear_view,
+       [](const FitJob& job, const MemberView&) { return fit_linear_path(job); },
        linear_path_scorer},
-      {"trees", Tuning::each_outcome, is_always_affordable, view_of_trees, fit_trees_member, tree_scorer},
+      {"additive",
+       {Tuning::none},
+       curves_are_affordable,
+       additive_view,
+       fit_additive_member,
+       linear_path_scorer},
+      {"trees", {Tuning::each_outcome}, is_always_affordable, view_of_trees, fit_trees_member, tree_scorer},
   };
   return kinds;
 }

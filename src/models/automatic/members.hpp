@@ -8,7 +8,7 @@ namespace pansurv {
 /// One kind of model that `auto` can stack.
 struct MemberKind {
   std::string name;
-  Tuning tuning;
+  MemberTraits traits;
   /// Whether it is worth its time and memory, where the study does not name the members.
   bool (*is_affordable)(const FitJob& job);
   /// `first` is the scorer of the stack's first member, or null for that member itself. Collective.

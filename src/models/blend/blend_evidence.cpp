@@ -5,6 +5,7 @@
 
 #include "core/random.hpp"
 #include "core/timing.hpp"
+#include "models/training_range.hpp"
 #include "survival/ordering.hpp"
 #include "survival/subjects.hpp"
 
@@ -34,12 +35,27 @@ std::vector<double> control_shares(const FitJob& job, const Sample& people) {
   return shares;
 }
 
+/// Of some 50,000 training people at most, who are plenty. Collective.
+TrainingRange range_in_training(const FitJob& job) {
+  const Index stride = divide_up(job.training.people, 50'000),
+              first = job.comm.sum_before(std::ssize(job.training.rows));
+  Rows rows;
+  for (Index i = round_up(first, stride) - first; i < std::ssize(job.training.rows); i += stride)
+    rows.push_back(job.training.rows[i]);
+  TrainingRange range(job.encoder.terms());
+  job.comm.agree(
+      [&] { job.encoder.encode_split(rows, [&](Range, const SplitTerms& terms) { range.add(terms); }); });
+  range.join(job.comm);
+  return range;
+}
+
 /// [outcome]: this rank's cases and some of its other people. Collective.
 std::vector<std::vector<ScoredSubject>> scored_subjects(const FitJob& job, const Sample& people,
                                                         const std::vector<Scorer*>& scorers) {
   const Timeline timeline(job.comm, people.follow_up, job.time.scale);
   const std::vector<double> shares = control_shares(job, people);
   std::vector<std::vector<ScoredSubject>> kept(shares.size());
+  const TrainingRange range = range_in_training(job);
   const TermLayout& layout = job.encoder.layout();
   SplitTerms terms{&layout, Matrix<double>::Zero(Scorer::block_rows, std::ssize(layout.dense)), {}};
   std::vector<Matrix<double>> scores(scorers.size());
@@ -56,6 +72,7 @@ std::vector<std::vector<ScoredSubject>> scored_subjects(const FitJob& job, const
         }
       });
       terms.sparse.first.resize(Scorer::block_rows + 1, std::ssize(terms.sparse.cells));
+      terms = range.tamed(std::move(terms));
       for (std::size_t m = 0; m < scorers.size(); ++m) scorers[m]->score_split(terms, scores[m]);
       for (Index i = 0; i < block.size(); ++i)
         draws[i] = Random(job.seed, Purpose::resample, rows[i]).uniform();
@@ -74,7 +91,7 @@ std::vector<std::vector<ScoredSubject>> scored_subjects(const FitJob& job, const
   return kept;
 }
 
-/// [subjects, columns], centred and with 0 for NaN. One mistyped value would fill its risk sets, and so
+/// [subjects, columns], centred and with 0 for NaN. One wild score would fill its risk sets, and so
 /// choose the weights by itself. Scores are therefore held to a little beyond the range of most.
 Matrix<double> tamed_scores(std::span<const ScoredSubject> subjects, Index columns) {
   const Index count = std::ssize(subjects);

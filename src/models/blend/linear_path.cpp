@@ -53,21 +53,49 @@ std::vector<Index> terms_of_linear_path(const TermLayout& layout) {
   return terms;
 }
 
-Matrix<float> training_values(const FitJob& job, std::span<const Index> terms) {
-  if (job.encoder.layout().sparse.empty()) return job.terms_of<float>(job.training);
+/// The values of `terms`, and then of their sum with the weights `in_sum`.
+Matrix<float> values_and_their_sum(const FitJob& job, std::span<const Index> terms,
+                                   const Vector<float>& in_sum) {
   Matrix<float> values;
   WholeTerms whole;
+  const Index count = std::ssize(terms);
   job.comm.agree([&] {
-    allocate_large(values, std::ssize(job.training.rows), std::ssize(terms));
+    allocate_large(values, std::ssize(job.training.rows), count + 1);
     job.encoder.encode_split(job.training.rows, [&](Range block, const SplitTerms& split) {
       const Matrix<double>& all = whole.of(split);
       for (Index i = 0; i < block.size(); ++i) {
-        for (Index j = 0; j < values.cols(); ++j)
-          values(block.begin + i, j) = static_cast<float>(all(i, terms[j]));
+        auto row = values.row(block.begin + i);
+        for (Index j = 0; j < count; ++j) row[j] = static_cast<float>(all(i, terms[j]));
+        row[count] = row.head(count).dot(in_sum);
       }
     });
   });
   return values;
+}
+
+/// Rare diagnoses mostly push one way, which a prior about zero cannot learn. So the number that a person has
+/// gets a coefficient too, which is then handed back to the terms.
+Matrix<float> weights_with_a_count(const FitJob& job, std::span<const Index> terms,
+                                   const RiskSets& risk_sets) {
+  const TermLayout& layout = job.encoder.layout();
+  const Index count = std::ssize(terms);
+  Vector<float> in_count = Vector<float>::Zero(count);
+  for (Index s = 0; s < std::ssize(layout.sparse); ++s) {
+    const auto place = std::ranges::lower_bound(terms, layout.sparse[s]);
+    // The unusual value of a standardised indicator is -1 / usual.
+    if (place != terms.end() && *place == layout.sparse[s])
+      in_count[place - terms.begin()] =
+          static_cast<float>(-layout.usual[s] / (1 + layout.usual[s] * layout.usual[s]));
+  }
+  Matrix<float> values = values_and_their_sum(job, terms, in_count);
+  const double variance = job.comm.sum_of(values.col(count).cast<double>().squaredNorm()) /
+                          static_cast<double>(job.training.people);
+  const auto scale = static_cast<float>(variance > 1e-6 ? 1 / std::sqrt(variance) : 0);
+  values.col(count) *= scale;
+  Design<float> design(std::move(values));
+  Matrix<float> weights = posterior_means(design, risk_sets);
+  for (Index j = 0; j < count; ++j) weights.row(j) += scale * in_count[j] * weights.row(count);
+  return weights.topRows(count);
 }
 
 }  // namespace
@@ -80,13 +108,17 @@ bool linear_path_is_affordable(const FitJob& job) {
 
 Archive fit_linear_path(const FitJob& job, std::span<const float> variances) {
   const std::vector<Index> terms = terms_of_linear_path(job.encoder.layout());
-  Design<float> design(training_values(job, terms));
   const RiskSets risk_sets(job.comm, Timeline(job.comm, job.training.follow_up, job.time.scale),
                            job.time.ties);
   Archive state;
   state.put_scalar("all_terms", job.encoder.terms());
   state.put("terms", terms);
-  state.put_matrix("weights", posterior_means(design, risk_sets, variances));
+  if (job.encoder.layout().sparse.empty()) {
+    Design<float> design(job.terms_of<float>(job.training));
+    state.put_matrix("weights", posterior_means(design, risk_sets, variances));
+  } else {
+    state.put_matrix("weights", weights_with_a_count(job, terms, risk_sets));
+  }
   return state;
 }
 

@@ -53,7 +53,7 @@ class ViewScorer : public Scorer {
     scores(Eigen::seqN(0, terms.rows()), view_.outcomes) = found;
   }
   void score_split(const SplitTerms& terms, Matrix<double>& scores) override {
-    if (std::ssize(view_.outcomes) == outcomes_ && view_.basis.is_identity(terms.layout->terms())) {
+    if (view_.is_whole(terms.layout->terms(), outcomes_)) {
       member_->score_split(terms, scores);
     } else {
       Scorer::score_split(terms, scores);
@@ -69,6 +69,16 @@ class ViewScorer : public Scorer {
 };
 
 }  // namespace
+
+MemberView MemberView::whole(const FitJob& job) {
+  return {TermBasis::of_terms(places_in({0, job.encoder.terms()})), places_in(job.outcomes)};
+}
+
+MemberView MemberView::without_long_tails(const FitJob& job) {
+  // The inputs of a basis are all dense.
+  if (!job.encoder.layout().sparse.empty()) return whole(job);
+  return {TermBasis::of_curves(job, 1), places_in(job.outcomes)};
+}
 
 Archive MemberView::archive() const {
   Archive stored;

@@ -9,10 +9,17 @@ struct MemberView {
   TermBasis basis;
   std::vector<Index> outcomes;  ///< that it learns, ascending
 
+  /// All the terms and outcomes, as they are.
+  static MemberView whole(const FitJob& job);
+  /// The same with normal scores in place of terms with long tails, unless some terms are sparse. Collective.
+  static MemberView without_long_tails(const FitJob& job);
   static MemberView from(const Archive& stored) {
     return {TermBasis(stored.under("basis")), stored.get<Index>("outcomes")};
   }
   Archive archive() const;
+  bool is_whole(Index terms, Index all_outcomes) const {
+    return std::ssize(outcomes) == all_outcomes && basis.is_identity(terms);
+  }
   /// Calls `fit` with a job that has the basis for its terms, and those outcomes alone.
   Archive fit_through(const FitJob& job, const std::function<Archive(const FitJob&)>& fit) const;
 };

@@ -3,6 +3,7 @@
 #include "models/blend/blend_scorer.hpp"
 #include "models/blend/blend_weights.hpp"
 #include "models/blend/linear_path.hpp"
+#include "models/blend/member_view.hpp"
 #include "neural/cox_objective.hpp"
 
 namespace pansurv {
@@ -38,15 +39,22 @@ void DeepSurvModel::check(const FitJob& job) const {
 
 Archive DeepSurvModel::fit(const FitJob& job) const {
   if (!has_linear_path(job)) return NetworkModel::fit(job);
+  const MemberView view = MemberView::without_long_tails(job);
+  if (view.is_whole(job.encoder.terms(), job.outcomes.size())) return fit_blend(job);
+  Archive fit = view.fit_through(job, [&](const FitJob& own) { return fit_blend(own); });
+  fit.insert("state/view", view.archive());
+  return fit;
+}
+
+Archive DeepSurvModel::fit_blend(const FitJob& job) const {
   Archive fit = NetworkModel::fit(job);
   Archive state = fit.take("state");
   state.insert("linear_path", fit_linear_path(job));
-  const std::vector tunings{Tuning::all_outcomes, Tuning::none};
+  const std::vector<MemberTraits> traits{{Tuning::all_outcomes}, {.tuning = Tuning::none, .is_linear = true}};
   const Scorers members = both_scorers(state);
   std::vector<WeightEvidence> evidence = weight_evidence(job, job.validation, members);
-  discount_tuning(evidence, tunings);
-  state.put_matrix("member_weights",
-                   blend_weights(evidence, tunings, outcomes_scored(members, job.encoder.terms())));
+  discount_tuning(job, traits, evidence);
+  state.put_matrix("member_weights", blend_weights(job, members, traits, evidence));
   fit.insert("state", std::move(state));
   return fit;
 }
@@ -60,7 +68,10 @@ std::vector<std::unique_ptr<Scorer>> DeepSurvModel::both_scorers(const Archive& 
 
 std::unique_ptr<Scorer> DeepSurvModel::scorer(const Archive& state) const {
   if (!state.has("member_weights")) return NetworkModel::scorer(state);
-  return std::make_unique<BlendScorer>(both_scorers(state), state.matrix<Matrix<double>>("member_weights"));
+  const auto weights = state.matrix<Matrix<double>>("member_weights");
+  std::unique_ptr<Scorer> blend = std::make_unique<BlendScorer>(both_scorers(state), weights);
+  if (!state.has("view/outcomes")) return blend;
+  return view_scorer(MemberView::from(state.under("view")), std::move(blend), weights.cols());
 }
 
 std::unique_ptr<Objective> DeepSurvModel::objective(const FitJob& job, const FollowUp& training,

@@ -27,6 +27,7 @@ class DeepSurvModel : public NetworkModel {
     return linear_path_ == LinearPath::yes || (linear_path_ == LinearPath::automatic && has_usual_shape());
   }
   bool has_linear_path(const FitJob& job) const;
+  Archive fit_blend(const FitJob& job) const;
   /// The network's and the linear path's.
   std::vector<std::unique_ptr<Scorer>> both_scorers(const Archive& state) const;
 
