@@ -273,7 +273,7 @@ Archive PreparedFit::run(Range part, Checkpoint& checkpoint) {
   if (part.begin == 0 && (fit_->replicate == 0 || features_.inputs().replicates_differ_in_features()))
     result.set_preprocessing(preprocessing_);
   result.set_training(describe_training(part));
-  result.add(describe_support(part));
+  result.add(describe_support(part, result.datasets()));
   return result.take_datasets();
 }
 
@@ -291,15 +291,32 @@ TrainingSummary PreparedFit::describe_training(Range part) const {
   return training;
 }
 
-Archive PreparedFit::describe_support(Range part) {
+FollowUp PreparedFit::events_counted_by(const Archive& fitted) const {
+  FollowUp events =
+      episodes_ ? episodes_->of_training().follow_up.first_events(training_.follow_up) : training_.follow_up;
+  const double horizon = fitted.has("horizon") ? fitted.scalar<double>("horizon") : infinity;
+  std::vector<double> weights(training_rows().size(), 1);
+  if (const std::string name = fit_->spec->model().weights_column(); !name.empty()) {
+    const Index column = own_rows_.value().outline().column_named(name, label() + ": weights");
+    group_.agree([&] { own_rows_.value().read_columns(training_rows(), {&column, 1}, weights.data()); });
+  }
+  for (Index i = 0; i < events.people(); ++i) {
+    for (Index r = events.first_record[i]; r < events.first_record[i + 1]; ++r) {
+      Record& record = events.records[r];
+      if (weights[i] == 0 || record.time / days_per_year > horizon) record.status = Status::censored;
+    }
+  }
+  return events;
+}
+
+Archive PreparedFit::describe_support(Range part, const Archive& fitted) {
   // Only these fits have rows in the tables.
   if (fit_->replicate != 0 || fit_->cross_fold != Fit::whole || fit_->share < 1) return {};
   const bool has_ratios = fit_->spec->model().traits().hazard_ratios && fit_->fold == Split::no_fold;
   if (part.begin != 0 && !has_ratios) return {};
   if (!support_) {
     const EpisodeFollowUp* const episodes = episodes_ ? &episodes_->of_training().follow_up : nullptr;
-    const FollowUp of_episodes = episodes_ ? episodes->first_events(training_.follow_up) : FollowUp();
-    const FollowUp& events = episodes_ ? of_episodes : training_.follow_up;
+    const FollowUp events = has_ratios ? events_counted_by(fitted) : FollowUp();
     support_ =
         count_term_support(group_, preprocessing_.under("terms"), encoder_.value().features(),
                            training_rows(), has_ratios ? &events : nullptr,

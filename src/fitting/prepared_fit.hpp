@@ -40,8 +40,11 @@ class PreparedFit {
   bool has_events(const Sample& sample) const;
   void set_aside_rare_outcomes();
   TrainingSummary describe_training(Range part) const;
+  /// For each of training_rows(), without the events that have no weight or come after a classifier's
+  /// horizon.
+  FollowUp events_counted_by(const Archive& fitted) const;
   /// How few people and events each term rests on, for the sharing rule.
-  Archive describe_support(Range part);
+  Archive describe_support(Range part, const Archive& fitted);
   TrialVerdict run_trial(Range part, Checkpoint& checkpoint);
   /// Each outcome's C among the validation people.
   std::vector<double> judge(FitResult result, Range part) const;

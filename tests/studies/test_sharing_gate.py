@@ -312,3 +312,29 @@ def test_a_preprocessed_column_that_few_people_have_is_not_described(tmp_path):
     )
     ratios = shared(output, "hazard_ratios").query("outcome == 'd0'").set_index("term").ratio
     assert ratios["x"] > 0 and np.isnan(ratios["assay"])
+
+
+@pytest.mark.parametrize("keys", ["type = logistic\nhorizon = 1", "type = cox\nweights = early"])
+def test_a_ratio_rests_only_on_the_events_that_its_fit_counts(tmp_path, keys):
+    """The fit sees 40 cases of y, of whom 2 are carriers, and 3 cases of z. There are many more that it does not."""
+    n = 1200
+    people = pd.DataFrame(
+        {"id": range(n), "end": 10, "died": 0, "x": np.random.default_rng(1).normal(size=n)}
+    )
+    people["carrier"] = ((people.id < 2) | (people.id % 4 == 0) & (people.id >= 100)) * 1
+    late = people.id >= 1000
+    for suffix, early in ("", people.id < 40), ("_z", people.id.between(50, 52)):
+        people[f"time{suffix}"] = np.select([early, late], [0.5, 5], 10)
+        people[f"event{suffix}"] = (early | late) * 1
+    people.assign(early=~late * 1).to_csv(tmp_path / "people.csv", index=False)
+    text = plain_study("x carrier") + "[outcome.z]\ntime = time_z\nevent = event_z\n"
+    text += f"[split]\nfractions = 1 0 0\n[model.m]\noutcomes = y z\n{keys}\n[evaluate]\nhorizons = 1\n"
+    output, _ = run_study(tmp_path, text, exact=False)
+    ratios = [
+        read_table(output, "hazard_ratios").set_index(["outcome", "term"]).ratio
+        for read_table in (exact, shared)
+    ]
+    assert ratios[0][[("y", "x"), ("y", "carrier"), ("z", "x")]].notna().all()
+    assert list(ratios[1].dropna().index) == [("y", "x")]
+    equation = shared(output, "equation").query("part == 'coefficient'").dropna(subset="value")
+    assert list(zip(equation.outcome, equation.term, strict=True)) == [("y", "x")]
