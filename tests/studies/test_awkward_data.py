@@ -126,14 +126,14 @@ def test_rare_features_are_as_important_as_their_coefficients_make_them(tmp_path
     assert mean_within(found, 1, 0.03) and np.abs(found - 1).max() < 0.2, found
 
 
-def test_copies_of_a_person_add_nothing_or_the_row_says_so(tmp_path):
-    """Everyone appears four times, in one cluster, which must not halve an interval."""
+def test_copies_of_a_person_add_nothing(tmp_path):
+    """Everyone appears four times, in one cluster, which must not halve an interval or quadruple a chi-squared."""
     random, n = np.random.default_rng(1), 1200
     once = pd.DataFrame(
         {"x": random.normal(size=n), "end": 10, "family": range(n), "set": ["train", "test"] * (n // 2)}
     )
     onset = random.exponential(40 / np.exp(0.6 * once.x))
-    widths = []
+    widths, chi_squared = [], []
     for copies in (1, 4):
         study = simple_study(
             tmp_path, pd.concat([once] * copies, ignore_index=True), {"d": np.tile(onset, copies)}, "x"
@@ -142,8 +142,9 @@ def test_copies_of_a_person_add_nothing_or_the_row_says_so(tmp_path):
         study += "[evaluate]\nstatistics = tertiles\nbootstrap = 0\n"
         output, _ = run_study(tmp_path, study, command="run", output=f"r{copies}")
         widths.append(np.diff(np.log(read(output / "evaluation.h5", "m/tertiles/hazard_ratio_interval"))))
-        assert (table(output, "proportional_hazards").note.str.contains("clusters") == (copies > 1)).all()
+        chi_squared.append(table(output, "proportional_hazards").chi_squared[0])
     assert_allclose(widths[1], widths[0], rtol=0.1)
+    assert_allclose(chi_squared[1], chi_squared[0], rtol=0.4)
 
 
 def test_on_the_age_scale_no_model_counts_age_twice_or_forgets_it_for_death(tmp_path):
