@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "studies"))
-from operating import CONDITIONS, GRID, KINDS, LEARNERS, replicates, verdicts
+from operating import CONDITIONS, GRID, KINDS, LEARNERS, Scenario, replicates, verdicts
 
 
 def run_grid(copies, kinds):
@@ -27,6 +27,19 @@ def run_grid(copies, kinds):
                 with tempfile.TemporaryDirectory() as folder:
                     values.append(replicates(Path(folder), replace(scenario, copies=count), some, seed))
     return pd.concat(values)
+
+
+def weighted_coverage(copies):
+    """Copies of a disease share their people's weights, so the grid's 16 weighted cohorts judge coverage only roughly."""
+    values = []
+    for seed in range(100, 180):
+        scenario = Scenario(conditions=("weights", "missing")[: 1 + seed % 2], events=(300,), copies=copies)
+        with tempfile.TemporaryDirectory() as folder:
+            values.append(replicates(Path(folder), scenario, ["cox"], seed))
+    covered = pd.concat(values).query("measure == 'coverage'").value
+    print(
+        f"Over 80 more cohorts with weights, {covered.mean():.1%} of cox's {len(covered)} intervals cover\n"
+    )
 
 
 def characteristics(values):
@@ -46,4 +59,7 @@ def characteristics(values):
 
 
 if __name__ == "__main__":
-    characteristics(run_grid(int(sys.argv[1]) if len(sys.argv) > 1 else 40, sys.argv[2:] or KINDS))
+    chosen_copies, chosen_kinds = int(sys.argv[1]) if len(sys.argv) > 1 else 40, sys.argv[2:] or KINDS
+    if "cox" in chosen_kinds:
+        weighted_coverage(chosen_copies)
+    characteristics(run_grid(chosen_copies, chosen_kinds))
