@@ -10,7 +10,7 @@ from test_regressions import models
 
 FEATURES = ["x0", "x1", "x2", "x_rare", "x_place"]
 SPLIT = "[split]\ncolumn = set\n"
-KEYS = "type = boosted_trees; rounds = 15; patience = 0; min_child_weight = 2"
+KEYS = "type = boosted_trees; rounds = 15; patience = 0; min_child_weight = 2; bins = 255"
 PARAMETERS = {
     "tree_method": "hist",
     "eta": 0.1,
@@ -35,6 +35,12 @@ def tree_people(outcomes=2):
     # So few values each have a bin in either program.
     frame[["x0", "x1", "x2"]] = (frame[["x0", "x1", "x2"]] * 4).round() / 4
     return frame
+
+
+def people_for_xgboost():
+    """It misses the best set of levels if some are rare. The unit tests try all sets instead."""
+    frame = tree_people()
+    return frame.assign(x_place=np.where(frame.x_place.isin(list("agc")), "a", "b"))
 
 
 def matrix_of(frame, part, margin=0.0, **info):
@@ -72,7 +78,7 @@ def cox_derivatives(train):
 
 
 def test_boosting_agrees_with_xgboost(tmp_path):
-    frame = tree_people()
+    frame = people_for_xgboost()
     odds = f"{KEYS}; objective = logistic; label = ever"
     sections = {
         "odds": odds,
@@ -122,8 +128,8 @@ def test_boosting_agrees_with_xgboost(tmp_path):
 
 
 def test_a_forest_without_sampling_is_xgboosts_regression_tree_of_the_labels(tmp_path):
-    frame = tree_people()
-    keys = "type = random_forest; objective = logistic; label = ever; trees = 3; subsample = 1; feature_share = 1; depth = 3; min_child_weight = 10"
+    frame = people_for_xgboost()
+    keys = "type = random_forest; objective = logistic; label = ever; trees = 3; subsample = 1; feature_share = 1; depth = 3; min_child_weight = 10; bins = 255"
     output, _ = run_study(tmp_path, study_of(tmp_path, frame) + SPLIT + models(m=keys))
     labels = frame.query("set == 'train'").y0
     parameters = PARAMETERS | {
