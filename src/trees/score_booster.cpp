@@ -31,8 +31,8 @@ void sum_by_leaf(ScoreDerivatives derivatives, std::span<const Leaf> leaves, std
 
 bool ScoreBooster::finished() const {
   const BoostingSettings& settings = context_->settings;
-  return rounds() >= settings.rounds ||
-         (settings.patience > 0 && rounds() - best_round_ >= settings.patience);
+  const double patience = std::max<double>(settings.patience, settings.patience_per_round * best_round_);
+  return rounds() >= settings.rounds || (settings.patience > 0 && rounds() - best_round_ >= patience);
 }
 
 void ScoreBooster::keep_promising_features() {

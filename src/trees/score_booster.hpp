@@ -9,6 +9,8 @@ struct BoostingSettings {
   std::uint64_t seed = 0;
   int rounds = 1000;
   int patience = 30;  ///< 0 keeps all rounds
+  double patience_per_round =
+      0;  ///< if this times the best round is more than `patience`, it waits that long
   double learning_rate = 0.1;
   double max_step = 2;
   double feature_share = 1;

@@ -1,7 +1,7 @@
 #include "trees/split_search.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <numbers>
 
 namespace pansurv {
 namespace {
@@ -80,22 +80,36 @@ class Cuts {
   std::array<Ranked, FeatureBins::most> order_;
 };
 
+/// A number of mean 0 and variance 1 for each key, at a fraction of the cost of Random::normal.
+double nearly_normal(std::uint64_t key) {
+  for (const std::uint64_t odd : {0x9E3779B97F4A7C15U, 0xD6E8FEB86659FD93U})
+    key = key * odd ^ key * odd >> 32;
+  const auto sum =
+      static_cast<double>((key & 0xffff) + (key >> 16 & 0xffff) + (key >> 32 & 0xffff) + (key >> 48));
+  return (sum * 0x1p-16 - 2) * std::numbers::sqrt3;
+}
+
 }  // namespace
 
 FoundSplit SplitSearch::best_in(const FeatureSet& features, const std::vector<DerivativePair>& histogram,
-                                std::span<float> gains) const {
+                                std::span<float> gains, std::uint64_t noise_key) const {
   const DerivativePair total = histogram[FeatureSet::total_slot];
   if (curvature_in(total) < 2 * least_curvature) return {};
   const double unsplit = std::pow(slope_in(total), 2) / (curvature_in(total) + ridge);
   Cuts cuts(*this, total);
-  double best = least_gain;
+  double best = 0;
   Index chosen = -1;
   for (Index f = 0; f < std::ssize(features.features); ++f) {
     const FeatureBins& bins = binning.features[features.features[f]];
     const DerivativePair* slots = &histogram[features.first_slot[f]];
     if (bins.is_sparse() && curvature_in(total - slots[bins.usual_bin]) < least_curvature) continue;
     cuts.take(bins, slots);
-    const double gain = cuts.best_fall() - unsplit;
+    double gain = cuts.best_fall() - unsplit;
+    if (gain <= least_gain) continue;
+    if (noise > 0)
+      gain = std::pow(
+          std::max(0.01 * noise, std::sqrt(gain) + noise * nearly_normal(noise_key + features.features[f])),
+          2);
     if (!gains.empty()) gains[f] = std::max(gains[f], static_cast<float>(gain));
     if (gain > best) best = gain, chosen = f;
   }

@@ -30,12 +30,13 @@ struct FoundSplit {
 struct SplitSearch {
   /// Unless `gains` is empty, each feature's rises to that of its best split.
   FoundSplit best_in(const FeatureSet& features, const std::vector<DerivativePair>& histogram,
-                     std::span<float> gains) const;
+                     std::span<float> gains, std::uint64_t noise_key) const;
 
   const Binning& binning;
   double ridge;
   double least_curvature;  ///< of either side
   double least_gain;
+  double noise;  ///< the standard deviation of that which is added to the root of each feature's best gain
 };
 
 }  // namespace pansurv

@@ -67,12 +67,12 @@ Range TreeGrower::draw_sample(ScoreDerivatives derivatives, Random& random) {
   // Rounding hides the order of the sum.
   const float total = std::max(1e-6F, static_cast<float>(comm_.sum_of(sizes)));
   scale_ = std::ldexp(1.0, 28 - std::ilogb(total));
-  // About four controls for each case, but some thousands of people at least, and a third at most.
-  constexpr double fewest = 4000, most = 64000, controls = 4;
-  const double ample = controls * total;
-  const double wanted = std::max(
-      fewest, settings_.sample_use == SampleUse::leaves ? ample : std::min({ample, everyone_ / 3, most}));
-  const bool takes_all = settings_.sample_use == SampleUse::none || everyone_ <= fewest;
+  // The total is about twice the events, so an ample sample has four controls for each case.
+  constexpr double few_people = 4000;
+  const double ample = std::max(1000.0, 4.0 * total),
+               affordable = std::clamp(everyone_ / 3, few_people, 64'000.0);
+  const double wanted = settings_.sample_use == SampleUse::leaves ? ample : std::min(ample, affordable);
+  const bool takes_all = settings_.sample_use == SampleUse::none || everyone_ <= few_people;
   const auto rate = static_cast<float>(takes_all ? 1e20 : wanted / total);
   inflation_ = 1 + std::max(0.0, 1 / rate - total / 2 / everyone_);
 
@@ -156,7 +156,7 @@ GrownTree TreeGrower::grow(ScoreDerivatives derivatives, const FeatureSet& featu
   const Range sample = draw_sample(derivatives, random);
   const SplitSearch search{people_->binning(), settings_.ridge * scale_,
                            std::max(1.0, settings_.min_child_weight * scale_),
-                           (settings_.min_gain + 1e-6) * scale_};
+                           (settings_.min_gain + 1e-6) * scale_, settings_.split_noise * std::sqrt(scale_)};
   const bool draws = settings_.features_per_split > 0;
   if (draws) shuffled_ = features.features;
   gains_.assign(draws ? 0 : features.features.size(), 0);
@@ -164,7 +164,7 @@ GrownTree TreeGrower::grow(ScoreDerivatives derivatives, const FeatureSet& featu
   std::vector<Candidate> heap;
   const auto search_leaf = [&](Leaf leaf, int depth, Range part, const FeatureSet& tried,
                                std::vector<DerivativePair> histogram) {
-    const FoundSplit found = search.best_in(tried, histogram, gains_);
+    const FoundSplit found = search.best_in(tried, histogram, gains_, random.bits());
     if (found.split.feature < 0) return spare_histograms_.push_back(std::move(histogram));
     // Without a limit on the leaves any order gives the same tree, and depth first keeps the fewest
     // histograms.

@@ -17,6 +17,9 @@ struct GrowthSettings {
   double ridge = 10;
   double min_gain = 0;
   double subsample = 1;
+  /// The standard deviation of noise in the z-score by which each feature competes for a split. The trees
+  /// then spread over features that are about equally good, and trust the luckiest one less.
+  double split_noise = 0;
   /// Above 0, each node tries this many features of its own, as in a forest.
   Index features_per_split = 0;
   SampleUse sample_use = SampleUse::splits;

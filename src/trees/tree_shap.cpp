@@ -1,7 +1,6 @@
 #include "trees/tree_shap.hpp"
 
 #include <bit>
-#include <numeric>
 #include <utility>
 
 namespace pansurv {
@@ -14,11 +13,11 @@ constexpr Index word_bits = 64;
 /// Visits the leaves that mixtures of one person and some references can reach.
 class TreeShap::Walk {
  public:
-  Walk(const TreeShap& shap, std::span<const Index> references, std::span<const float> weights)
+  Walk(const TreeShap& shap, std::span<const Index> references)
       : shap_(&shap),
         nodes_(shap.trees_.nodes().data()),
-        weights_(weights),
-        chosen_(divide_up(std::ssize(shap.predictions_), word_bits)),
+        weight_(1 / static_cast<float>(references.size())),
+        chosen_(divide_up(shap.references_, word_bits)),
         owners_(shap.features_.size()) {
     for (const Index r : references) chosen_[r / word_bits] |= std::uint64_t{1} << (r % word_bits);
   }
@@ -42,18 +41,10 @@ class TreeShap::Walk {
     Shares& operator+=(Shares other) { return given += other.given, taken += other.taken, *this; }
   };
 
-  float weight_of(std::uint64_t references) const {
-    if (weights_.size() == 1) return weights_[0] * static_cast<float>(std::popcount(references));
-    float sum = 0;
-    for (; references != 0; references &= references - 1)
-      sum += weights_[word_ * word_bits + std::countr_zero(references)];
-    return sum;
-  }
-
   Shares visit(int n, std::uint64_t references, int own, int others) {
     if (references == 0) return {};
     if (nodes_[n].feature >= 0) return split(n, references, own, others);
-    const float value = nodes_[n].value * weight_of(references);
+    const float value = nodes_[n].value * weight_ * static_cast<float>(std::popcount(references));
     return {value * shap_->shares_[own][others], value * shap_->shares_[others][own]};
   }
 
@@ -82,7 +73,7 @@ class TreeShap::Walk {
 
   const TreeShap* shap_;
   const TreeEnsemble::Node* nodes_;
-  std::span<const float> weights_;
+  float weight_;
   std::vector<std::uint64_t> chosen_;
   std::vector<Owner> owners_;
   Index word_ = 0;
@@ -92,16 +83,13 @@ class TreeShap::Walk {
 };
 
 TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Index stride)
-    : trees_(std::move(trees)), predictions_(count) {
+    : trees_(std::move(trees)), references_(count), features_(trees_.features()) {
   const std::vector<TreeEnsemble::Node>& nodes = trees_.nodes();
   std::vector<int> depths(nodes.size());
   for (Index n = 0; n < std::ssize(nodes); ++n) {
     if (nodes[n].feature < 0) continue;
     depths[n + nodes[n].below] = depths[n + nodes[n].below + 1] = depths[n] + 1;
-    features_.push_back(nodes[n].feature);
   }
-  std::ranges::sort(features_);
-  features_.erase(std::unique(features_.begin(), features_.end()), features_.end());
   for (const TreeEnsemble::Node& node : nodes)
     places_.push_back(
         static_cast<int>(std::ranges::lower_bound(features_, node.feature) - features_.begin()));
@@ -118,7 +106,6 @@ TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Ind
 
   below_.resize(divide_up(count, word_bits) * nodes.size());
   for (Index r = 0; r < count; ++r) {
-    predictions_[r] = trees_.predict(references + r * stride);
     std::uint64_t* word = below_.data() + r / word_bits * std::ssize(nodes);
     for (const TreeEnsemble::Node& node : nodes) {
       if (node.feature >= 0 && trees_.steps_from(node, references[r * stride + node.feature]) == node.below)
@@ -128,14 +115,8 @@ TreeShap::TreeShap(TreeEnsemble trees, const float* references, Index count, Ind
   }
 }
 
-double TreeShap::expected() const {
-  return std::accumulate(predictions_.begin(), predictions_.end(), 0.0) /
-         static_cast<double>(predictions_.size());
-}
-
-void TreeShap::add(const float* row, std::span<const Index> references, std::span<const float> weights,
-                   float* attributions) const {
-  Walk walk(*this, references, weights);
+void TreeShap::add(const float* row, std::span<const Index> references, float* attributions) const {
+  Walk walk(*this, references);
   for (const int root : trees_.roots()) walk.add_tree(root, row, attributions);
 }
 
@@ -143,9 +124,7 @@ void TreeShap::attribute(const float* rows, Index count, Index stride, float* at
   constexpr Index most_remembered_splits = 15;
   const Index width = std::ssize(features_);
   std::fill_n(attributions, count * width, 0.0F);
-  std::vector<Index> everyone = places_in({0, std::ssize(predictions_)});
-  const float weight = 1 / static_cast<float>(everyone.size());
-  Walk walk(*this, everyone, {&weight, 1});
+  Walk walk(*this, places_in({0, references_}));
 
   const std::vector<TreeEnsemble::Node>& nodes = trees_.nodes();
   const std::vector<int>& roots = trees_.roots();

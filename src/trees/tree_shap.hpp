@@ -13,31 +13,25 @@ class TreeShap {
   /// `references` are `count` rows, as TreeEnsemble::predict takes them.
   TreeShap(TreeEnsemble trees, const float* references, Index count, Index stride);
 
-  const TreeEnsemble& trees() const { return trees_; }
   /// Those that the trees split on, ascending. Only they have attributions.
   const std::vector<int>& features() const { return features_; }
-  /// Of each reference, and their mean.
-  const std::vector<float>& predictions() const { return predictions_; }
-  double expected() const;
 
-  /// Writes [count, features()]. A row's values add up to its prediction less expected(). The more rows in a
-  /// call, the less each costs: those that a small tree cannot tell apart share its work.
+  /// Writes [count, features()]. A row's values add up to its prediction less the references' mean. The more
+  /// rows in a call, the less each costs: those that a small tree cannot tell apart share its work.
   void attribute(const float* rows, Index count, Index stride, float* attributions) const;
-  /// Adds one row's attributions against each of some references, times a weight. `weights` has one for each
-  /// of all the references, or a single one.
-  void add(const float* row, std::span<const Index> references, std::span<const float> weights,
-           float* attributions) const;
+  /// Adds one row's mean attributions against some of the references.
+  void add(const float* row, std::span<const Index> references, float* attributions) const;
 
  private:
   class Walk;
 
   TreeEnsemble trees_;
+  Index references_;
   std::vector<int> features_;
   std::vector<int> places_;  ///< [node] of its feature in features_
   /// [a][b] is (a - 1)! b! / (a + b)!: what a leaf gives each of the a features that must be the person's to
   /// reach it, when b others must be the reference's.
   std::vector<std::vector<float>> shares_;
-  std::vector<float> predictions_;
   std::vector<std::uint64_t> below_;  ///< [word, node] the references that take the first child
 };
 

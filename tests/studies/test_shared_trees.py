@@ -1,14 +1,17 @@
 """The default `boosted_trees`, whose trees the outcomes share, and the linear path of `deepsurv`."""
 
+import signal
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import xgboost
 from numpy.testing import assert_allclose
 from studies import read, run_study, study_of
+from test_faults import Run
 from test_regressions import models
-from test_trees import PARAMETERS, SPLIT, cox_derivatives, matrix_of, scores_of, tree_people
+from test_trees import PARAMETERS, SPLIT, cox_derivatives, scores_of, scores_of_training_people, tree_people
 
 
 def with_outcomes(features: pd.DataFrame, scores: np.ndarray, rate: float) -> pd.DataFrame:
@@ -28,27 +31,69 @@ def agreement(output: Path, model: str, truth: np.ndarray) -> float:
 
 
 def test_a_tree_is_xgboosts_on_derivatives_by_brute_force(tmp_path: Path) -> None:
-    """So few people are all in the sample, and so few values each have a bin."""
-    frame = tree_people(outcomes=1).head(500).drop(columns="x_place").assign(x_place="a")
-    frame[["x0", "x1", "x2"]] = (frame[["x0", "x1", "x2"]] * 2).round()
-    keys = "type = boosted_trees; shared = yes; rounds = 1; patience = 0; min_child_weight = 2"
-    sections = models(levels=keys, leafy=f"{keys}; depth = 0; leaves = 5")
-    output, _ = run_study(
-        tmp_path, study_of(tmp_path, frame) + SPLIT + "[time]\nscale = age\n" + sections, ranks=2
-    )
+    """With one feature, the noise in the choice among features changes nothing."""
+    frame = tree_people(outcomes=1).drop(columns=["x0", "x2", "x_rare", "x_place"])
+    keys = "type = boosted_trees; shared = yes; rounds = 1; patience = 0; min_child_weight = 2; bins = 255"
+    study = study_of(tmp_path, frame) + SPLIT + "[time]\nscale = age\n" + models(m=keys)
+    output, _ = run_study(tmp_path, study, ranks=2)
     train = frame.query("set == 'train'")
-    for model, own in {
-        "levels": {},
-        "leafy": {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 5},
-    }.items():
-        data = matrix_of(frame, "train", label=train.y0)
-        booster = xgboost.train(PARAMETERS | own, data, 1, obj=cox_derivatives(train))
-        # Only training people are sure to fall on the same side of either library's thresholds.
-        expected = np.unique(booster.predict(data, output_margin=True))
-        state = output / "models" / f"{model}.h5", "replicates/0/state/trees/"
-        is_leaf = read(state[0], state[1] + "links")[::4] < 0
-        assert len(expected) > 4
-        assert_allclose(np.sort(read(state[0], state[1] + "value")[is_leaf]), expected, rtol=0, atol=1e-5)
+    data = xgboost.DMatrix(train[["x1"]], base_margin=np.zeros(len(train)))
+    expected = xgboost.train(PARAMETERS, data, 1, obj=cox_derivatives(train)).predict(
+        data, output_margin=True
+    )
+    assert len(set(expected)) > 4
+    assert_allclose(
+        scores_of_training_people(tmp_path, frame, output, ["m"])["m"], expected, rtol=0, atol=1e-5
+    )
+
+
+def test_a_fit_that_is_stopped_in_either_stage_goes_on_to_the_same_trees(tmp_path: Path) -> None:
+    study = (
+        "[simulate]\nparticipants = 6000\nfeatures = 80\ndiseases = 59\npathways = 3\nrarest = 0.02\n"
+        "[model.m]\ntype = boosted_trees\nrounds = 40\n[evaluate]\nbootstrap = 0\n"
+    )
+    whole, _ = run_study(tmp_path, study)
+    (tmp_path / "stopped.ini").write_text(study)
+    output = tmp_path / "stopped"
+
+    def outcomes_saved() -> int:
+        for path in output.glob("work/m.*.h5"):
+            with h5py.File(path, locking=False) as saved:
+                return len(saved["own/nodes"]) if "factors/loadings" in saved else -1
+        return -1
+
+    for ranks, wanted in ((2, 0), (1, 1)):
+        with Run(tmp_path / "stopped.ini", output, "--parallel.checkpoint_minutes=0", ranks=ranks) as run:
+            run.wait_for(lambda wanted=wanted: outcomes_saved() >= wanted)
+            run.send(signal.SIGTERM, run.ranks())
+            run.finish(75)
+    run_study(tmp_path, study, output="stopped", ranks=3)
+    assert np.array_equal(
+        scores_of(output, "m", slice(None)), scores_of(whole, "m", slice(None)), equal_nan=True
+    )
+
+
+def test_earlier_diagnoses_give_the_same_trees_by_their_nonzeros_as_in_full(tmp_path: Path) -> None:
+    """There are enough codes for most trees to try only the promising ones. The first is too common to be sparse."""
+    random = np.random.default_rng(6)
+    carried = random.random((5000, 800)) < 0.4 / np.arange(1, 801) ** 0.8
+    truth = carried[:, :12] @ random.uniform(0.4, 1.2, (12, 2))
+    frame = with_outcomes(pd.DataFrame({"x0": random.normal(size=len(carried))}), truth, 0.2)
+    who, code = np.nonzero(carried)
+    pd.DataFrame({"id": who, "code": np.char.add("h", code.astype(str)), "day": -9}).to_csv(
+        tmp_path / "earlier.csv"
+    )
+    study = study_of(tmp_path, frame) + SPLIT
+    study += "[events.earlier]\nfile = earlier.csv\ncode = code\ndate = day\n[features.history]\nevents = earlier\n"
+    kinds = {"boosted": "type = boosted_trees; rounds = 40", "forest": "type = random_forest; trees = 30"}
+    kinds |= {f"whole_{name}": f"{keys}; sparse = no" for name, keys in kinds.items()}
+    sections = models(**{name: f"{keys}; outcomes = y*" for name, keys in kinds.items()})
+    output, _ = run_study(tmp_path, study + sections, "--parallel.groups=1", ranks=3)
+    for name, least in {"boosted": 0.85, "forest": 0.6}.items():
+        assert agreement(output, name, truth) > least
+        assert np.array_equal(
+            scores_of(output, name, slice(None)), scores_of(output, f"whole_{name}", slice(None))
+        )
 
 
 def test_shared_trees_find_common_causes_and_are_the_same_on_any_ranks(tmp_path: Path) -> None:

@@ -5,6 +5,7 @@
 #include "analyses/explain/network_attributor.hpp"
 #include "analyses/explain/view_attributor.hpp"
 #include "core/text.hpp"
+#include "trees/forest_shapley.hpp"
 #include "trees/tree_shap.hpp"
 
 namespace pansurv {
@@ -62,8 +63,7 @@ class LinearAttributor : public Attributor {
 
 class TreeAttributor : public Attributor {
  public:
-  TreeAttributor(TreeForm form, const Setting& setting)
-      : link_(form.link), person_(setting.references.cols()) {
+  TreeAttributor(TreeForm form, const Setting& setting) : person_(setting.references.cols()) {
     const Matrix<float> references = setting.references.unaryExpr(&as_tree_value);
     for (const Index k : setting.outputs)
       ensembles_.emplace_back(std::move(form.ensembles[k]), references.data(), references.rows(),
@@ -94,28 +94,43 @@ class TreeAttributor : public Attributor {
   void add_column(const TreeShap& shap, std::span<const Index> references, Matrix<float>& sums,
                   Index column) const {
     std::vector<float> values(shap.features().size());
-    shap.add(person_.data(), references, weights_of(shap, references), values.data());
+    shap.add(person_.data(), references, values.data());
     for (std::size_t j = 0; j < values.size(); ++j) sums(shap.features()[j], column) += values[j];
   }
 
-  /// Through a link, each reference's values are stretched by the link's slope between the two people.
-  std::vector<float> weights_of(const TreeShap& shap, std::span<const Index> references) const {
-    const double share = 1 / static_cast<double>(references.size());
-    if (link_ == nullptr) return {static_cast<float>(share)};
-    constexpr double least_step = 1e-9;
-    const double own = shap.trees().predict(person_.data());
-    std::vector<float> weights(shap.predictions().size());
-    for (const Index r : references) {
-      const double other = shap.predictions()[r] == own ? own + least_step : shap.predictions()[r];
-      weights[r] = static_cast<float>(share * (link_(own) - link_(other)) / (own - other));
-    }
-    return weights;
-  }
-
-  double (*link_)(double);
   Vector<float> person_;
   std::vector<TreeShap> ensembles_, factors_;
   Matrix<float> loadings_;
+};
+
+class ForestAttributor : public Attributor {
+ public:
+  ForestAttributor(TreeForm form, const Setting& setting)
+      : shapley_(forests_of(form, setting.outputs), form.link, setting.references.unaryExpr(&as_tree_value)),
+        person_(setting.references.cols()) {}
+
+  void attribute(const Contrast& contrast, Matrix<float>& found) override {
+    std::transform(contrast.person, contrast.person + person_.size(), person_.begin(), as_tree_value);
+    attribute_then_mix(contrast.mix, found, [&](Matrix<float>& unmixed) {
+      unmixed.setZero(std::ssize(person_), shapley_.forests());
+#pragma omp parallel for schedule(dynamic)
+      for (Index k = 0; k < unmixed.cols(); ++k) {
+        if (contrast.mix == nullptr || !contrast.mix->row(k).isZero(0))
+          shapley_.add(k, person_, contrast.references, &unmixed(0, k), unmixed.cols());
+      }
+    });
+  }
+
+ private:
+  static std::vector<TreeEnsemble> forests_of(TreeForm& form, const std::vector<Index>& outputs) {
+    std::vector<TreeEnsemble> forests;
+    forests.reserve(outputs.size());
+    for (const Index k : outputs) forests.push_back(std::move(form.ensembles[k]));
+    return forests;
+  }
+
+  ForestShapley shapley_;
+  std::vector<float> person_;
 };
 
 /// Shapley values by their definition: it scores every mixture of the person's terms and a reference's.
@@ -210,8 +225,10 @@ std::unique_ptr<Attributor> Attributor::make(Scorer& scorer, const Setting& sett
   ScoreForm form = scorer.form();
   if (const auto* linear = std::get_if<LinearForm>(&form.kind))
     return std::make_unique<LinearAttributor>(linear->weights, setting);
-  if (auto* trees = std::get_if<TreeForm>(&form.kind))
+  if (auto* trees = std::get_if<TreeForm>(&form.kind)) {
+    if (trees->link != nullptr) return std::make_unique<ForestAttributor>(std::move(*trees), setting);
     return std::make_unique<TreeAttributor>(std::move(*trees), setting);
+  }
   if (auto* networks = std::get_if<NetworkForm>(&form.kind))
     return network_attributor(std::move(*networks), setting);
   if (const auto* blend = std::get_if<BlendForm>(&form.kind))
@@ -221,7 +238,8 @@ std::unique_ptr<Attributor> Attributor::make(Scorer& scorer, const Setting& sett
 }
 
 std::string method_of(const ScoreForm& form) {
-  if (std::holds_alternative<TreeForm>(form.kind)) return "TreeSHAP";
+  if (const auto* trees = std::get_if<TreeForm>(&form.kind))
+    return trees->link != nullptr ? "sampled Shapley values" : "TreeSHAP";
   if (const auto* blend = std::get_if<BlendForm>(&form.kind)) {
     std::vector<std::string> methods;
     for (const Scorer* member : blend->members) {

@@ -69,7 +69,7 @@ class ExplainedFit::Replicates {
       if (trees == nullptr || earlier_.empty())
         attributors_.push_back(
             Attributor::make(*scorer, {references_, outputs, products_, steps_, may_sample_}));
-      if (trees == nullptr || (earlier_.empty() && trees->link == nullptr)) continue;
+      if (trees == nullptr || earlier_.empty()) continue;
       for (const Index k : outputs) sampled_.emplace_back(trees->all_trees_of(k), trees->link);
     }
   }
@@ -136,12 +136,11 @@ class ExplainedFit::Replicates {
     }
   }
 
-  /// For trees on earlier scores these are the attributions. For a forest on features they correct those that
-  /// TreeSHAP gives, and so need fewer orders.
+  /// The attributions of trees on earlier scores.
   void add_sampled(Index person, std::span<const Index> references, float weight, const Matrix<float>* mix,
                    Eigen::Ref<Matrix<float>> sums) {
-    // For each person, over all the references. They keep the error of sampling near 3%.
-    constexpr Index work = 1'000'000, correcting_pairs = 64;
+    // For each person, over all the references. It keeps the error of sampling near 3%.
+    constexpr Index work = 1'000'000;
     const Index outputs = std::ssize(sampled_) / std::ssize(scorers_);
     const float share = weight / static_cast<float>(references.size());
     attribute_then_mix(mix, found_, [&](Matrix<float>& unmixed) {
@@ -152,15 +151,8 @@ class ExplainedFit::Replicates {
 #pragma omp parallel for schedule(dynamic)
         for (Index k = 0; k < outputs; ++k) {
           if (mix != nullptr && mix->row(k).isZero(0)) continue;
-          for (Index n = k; n < std::ssize(sampled_); n += outputs) {
-            if (earlier_.empty()) {
-              sampled_[n].add_corrections(game_, divide_up(correcting_pairs, references_.rows()), random,
-                                          share, &unmixed(0, k), outputs);
-            } else {
-              sampled_[n].add_values(game_, work / references_.rows(), random, share, &unmixed(0, k),
-                                     outputs);
-            }
-          }
+          for (Index n = k; n < std::ssize(sampled_); n += outputs)
+            sampled_[n].add_values(game_, work / references_.rows(), random, share, &unmixed(0, k), outputs);
         }
       }
     });

@@ -152,9 +152,9 @@ void SampledShapley::lay_path(const Game& game) {
   }
 }
 
-double SampledShapley::find_slopes(const std::vector<TreePaths::Change>& changes, double start) {
+void SampledShapley::find_slopes(const std::vector<TreePaths::Change>& changes, double start) {
   slopes_.assign(path_.steps + 1, link_ == nullptr ? 1 : 0);
-  if (link_ == nullptr) return 1;
+  if (link_ == nullptr) return;
   const auto secant = [&](double from, double rise) {
     constexpr double least_rise = 1e-9;
     if (std::abs(rise) < least_rise) rise = least_rise;
@@ -167,10 +167,9 @@ double SampledShapley::find_slopes(const std::vector<TreePaths::Change>& changes
     entry = secant(sum, rise);
     sum += rise;
   }
-  return secant(start, sum - start);
 }
 
-void SampledShapley::sample(const Game& game, Index pairs, Random& random, bool less_stretched) {
+void SampledShapley::sample(const Game& game, Index pairs, Random& random) {
   const Index count = std::ssize(players_);
   found_.setZero(count);
   for (Eigen::ArrayXd* sums : {&minor_change_, &minor_rise_, &minor_distance_}) sums->setZero(parts_.cols());
@@ -189,13 +188,13 @@ void SampledShapley::sample(const Game& game, Index pairs, Random& random, bool 
     }
     lay_path(game);
     const std::vector<TreePaths::Change>& changes = paths_.follow(trees_, path_);
-    const double overall = find_slopes(changes, start);
+    find_slopes(changes, start);
     const auto move_of = [&](Index s, Index move) {
       const float* values = &path_.values[path_.first_value[scores_[s]] + move];
       return values[1] - values[0];
     };
     for (const TreePaths::Change& change : changes) {
-      const double amount = change.amount * (slopes_[change.step] - (less_stretched ? overall : 0));
+      const double amount = change.amount * slopes_[change.step];
       const int player = order_[change.step - 1];
       if (major_[player] || path_.switches[change.input] != InputPath::drifts) {
         found_[player] += amount;
@@ -234,25 +233,13 @@ void SampledShapley::share_among_minor_players() {
   }
 }
 
-void SampledShapley::hand_over(float weight, float* values, Index stride) const {
-  for (Index p = 0; p < found_.size(); ++p)
-    values[players_[p] * stride] += weight * static_cast<float>(found_[p]);
-}
-
 void SampledShapley::add_values(const Game& game, Index work, Random random, float weight, float* values,
                                 Index stride) {
   find_players(game);
   const Index count = std::ssize(players_), moves = std::clamp<Index>(count, 1, 2 * major_players(count) + 1);
   const Index work_per_order = moves * (std::ssize(trees_.roots()) + 2) + count;
-  sample(game, std::max<Index>(1, work / (2 * work_per_order)), random, false);
-  hand_over(weight, values, stride);
-}
-
-void SampledShapley::add_corrections(const Game& game, Index pairs, Random random, float weight,
-                                     float* values, Index stride) {
-  find_players(game);
-  sample(game, pairs, random, true);
-  hand_over(weight, values, stride);
+  sample(game, std::max<Index>(1, work / (2 * work_per_order)), random);
+  for (Index p = 0; p < count; ++p) values[players_[p] * stride] += weight * static_cast<float>(found_[p]);
 }
 
 }  // namespace pansurv

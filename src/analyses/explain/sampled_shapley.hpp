@@ -6,9 +6,9 @@
 
 namespace pansurv {
 
-/// Shapley values of trees for which no exact method is quick: those whose sum goes through a link, and those
-/// whose inputs are earlier models' scores. Features join in random orders, each order with its reverse,
-/// which makes interactions of two features exact. The values always add up to the difference in score.
+/// Shapley values of trees whose inputs are earlier models' scores. Features join in random orders, each
+/// order with its reverse, which makes interactions of two features exact. The values always add up to the
+/// difference in score.
 class SampledShapley {
  public:
   /// A person against one reference.
@@ -27,19 +27,14 @@ class SampledShapley {
   /// Adds `weight` times the values to values[feature * stride], from as many orders as take about `work`
   /// steps of one tree.
   void add_values(const Game& game, Index work, Random random, float weight, float* values, Index stride);
-  /// The same, from `pairs` pairs of orders, for what the values differ by from those of the trees' sum when
-  /// those are stretched to the same total.
-  void add_corrections(const Game& game, Index pairs, Random random, float weight, float* values,
-                       Index stride);
 
  private:
   void find_players(const Game& game);
   void lay_path(const Game& game);
-  /// Leaves the link's slope in each step in slopes_, and returns its slope from end to end.
-  double find_slopes(const std::vector<TreePaths::Change>& changes, double start);
-  void sample(const Game& game, Index pairs, Random& random, bool less_stretched);
+  /// Leaves the link's slope in each step in slopes_.
+  void find_slopes(const std::vector<TreePaths::Change>& changes, double start);
+  void sample(const Game& game, Index pairs, Random& random);
   void share_among_minor_players();
-  void hand_over(float weight, float* values, Index stride) const;
 
   TreeEnsemble trees_;
   double (*link_)(double);

@@ -29,12 +29,15 @@ Archive fit_shared_trees(const FitJob& job, const TreeSamples& samples, const Bo
   const Timed timed(Activity::optimiser);
   BoostingContext context(job.comm, samples.people, settings);
 
-  const Archive saved = job.checkpoint.load().value_or(Archive());
+  Archive saved = job.checkpoint.load().value_or(Archive());
+  // A search's trial finds the checkpoint of its smaller budget, whose own trees rest on shorter factors.
+  if (!saved.has("rounds") || saved.scalar<int>("rounds") != settings.rounds) saved = {};
   FactorBooster booster(context, risk_sets, saved.under("factors"));
   std::vector<TreeEnsemble> own;
   if (saved.has("own/nodes")) own = ensembles_in(saved.under("own"));
   const auto progress_so_far = [&] {
     Archive state;
+    state.put_scalar("rounds", settings.rounds);
     state.insert("factors", booster.state());
     state.insert("own", archive_of(own));
     return state;
@@ -49,8 +52,8 @@ Archive fit_shared_trees(const FitJob& job, const TreeSamples& samples, const Bo
   const Index outcomes = job.outcomes.size();
   Progress progress(job.comm, job.label, static_cast<double>(outcomes), static_cast<double>(own.size()));
   for (Index k = std::ssize(own); k < outcomes; ++k) {
-    job.checkpoint.offer(progress_so_far);
     own.push_back(own_trees(context, risk_sets, factors, k));
+    job.checkpoint.offer(progress_so_far);
     progress.update(static_cast<double>(k + 1),
                     fmt::format("own trees of {} of {} outcomes", k + 1, outcomes));
   }

@@ -161,7 +161,7 @@ void BoostedTreesModel::declare(Keys& keys) {
       .at_most(1e5);
   keys.add("patience", patience_,
            "Stops after this many rounds without a better validation loss, and keeps the best round; 0 keeps "
-           "all rounds.")
+           "all rounds. Shared trees wait for at least half as many rounds as their best one took.")
       .at_least(0);
   keys.add("learning_rate", learning_rate_, "The share of each tree's step that is taken.")
       .above(0)
@@ -209,6 +209,11 @@ BoostingSettings BoostedTreesModel::settings_for(const FitJob& job, const TreeSa
   settings.feature_share = feature_share_;
   // A selection must give weak features the same chance in every tree.
   settings.screens = !options_.selection.on();
+  if (shares()) {
+    settings.growth.split_noise = 0.7;
+    // A loss that has fallen slowly for long, as it does with rare codes, often pauses before it falls again.
+    settings.patience_per_round = 0.5;
+  }
   return settings;
 }
 

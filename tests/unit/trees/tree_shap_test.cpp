@@ -4,6 +4,7 @@
 
 #include "core/random.hpp"
 #include "support.hpp"
+#include "trees/forest_shapley.hpp"
 
 namespace pansurv {
 namespace {
@@ -32,11 +33,13 @@ TreeEnsemble random_trees(Random& random) {
 }
 
 /// By the definition, over all coalitions.
-std::vector<double> shapley_values(const TreeEnsemble& trees, const float* person, const float* reference) {
+std::vector<double> shapley_values(const TreeEnsemble& trees, const float* person, const float* reference,
+                                   double (*link)(double) = nullptr) {
   const auto worth = [&](unsigned coalition) {
     std::array<float, shap_features> mixed{};
     for (int j = 0; j < shap_features; ++j) mixed[j] = (coalition >> j & 1) != 0 ? person[j] : reference[j];
-    return double{trees.predict(mixed.data())};
+    const double sum = trees.predict(mixed.data());
+    return link != nullptr ? link(sum) : sum;
   };
   std::vector<double> values(shap_features);
   for (unsigned coalition = 0; coalition < 1U << shap_features; ++coalition) {
@@ -65,26 +68,52 @@ TEST(TreeShap, GivesTheShapleyValuesOfRandomTreesWithValuesOnThresholdsAndMissin
     const Index width = std::ssize(shap.features());
     std::vector<float> found(people * width);
     shap.attribute(row(references), people, shap_features, found.data());
-    std::vector<float> weights(references);
-    for (float& weight : weights) weight = static_cast<float>(random.normal());
+    double mean_of_references = 0;
+    for (Index r = 0; r < references; ++r) mean_of_references += trees.predict(row(r)) / double{references};
 
     for (Index i = 0; i < people; ++i) {
       std::vector<std::vector<double>> each;
       for (Index r = 0; r < references; ++r)
         each.push_back(shapley_values(trees, row(references + i), row(r)));
-      std::vector<float> weighted(width);
-      shap.add(row(references + i), std::vector<Index>{3, 66}, weights, weighted.data());
-      double sum = shap.expected();
+      std::vector<float> of_two(width);
+      shap.add(row(references + i), std::vector<Index>{3, 66}, of_two.data());
+      double sum = mean_of_references;
       for (Index f = 0; f < width; ++f) {
         const int j = shap.features()[f];
         double mean = 0;
         for (const std::vector<double>& values : each) mean += values[j] / references;
         EXPECT_NEAR(found[i * width + f], mean, 1e-5);
-        EXPECT_NEAR(weighted[f], weights[3] * each[3][j] + weights[66] * each[66][j], 1e-5);
+        EXPECT_NEAR(of_two[f], (each[3][j] + each[66][j]) / 2, 1e-5);
         sum += found[i * width + f];
       }
       EXPECT_NEAR(sum, trees.predict(row(references + i)), 1e-5);
     }
+  }
+}
+
+TEST(ForestShapley, ComesNearTheShapleyValuesThroughALinkAndAddsUpExactly) {
+  constexpr Index references = 500;
+  const auto link = +[](double sum) { return std::log1p(std::exp(sum)); };
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    Random random(seed, Purpose::attribution, 0);
+    const TreeEnsemble trees = random_trees(random);
+    Matrix<float> rows(references + 1, shap_features);
+    for (float& value : rows.reshaped())
+      value =
+          static_cast<float>(random.uniform() < 0.15 ? not_a_number : static_cast<double>(random.below(4)));
+    const float* person = &rows(references, 0);
+    Eigen::ArrayXd exact = Eigen::ArrayXd::Zero(shap_features);
+    for (Index r = 0; r < references; ++r)
+      exact += as_array(shapley_values(trees, person, &rows(r, 0), link).data(), shap_features) / references;
+
+    const ForestShapley shapley({TreeEnsemble(), trees}, link, rows.topRows(references));
+    Eigen::ArrayXf found = Eigen::ArrayXf::Zero(shap_features);
+    shapley.add(1, {person, shap_features}, places_in({0, references}), found.data(), 1);
+    EXPECT_LT((found.cast<double>() - exact).abs().maxCoeff(), 0.03);
+    EXPECT_NEAR(found.sum(), exact.sum(), 1e-5);
+    found.setZero();
+    shapley.add(1, {person, shap_features}, std::vector<Index>{70}, found.data(), 1);
+    EXPECT_NEAR(found.sum(), link(trees.predict(person)) - link(trees.predict(&rows(70, 0))), 1e-5);
   }
 }
 
