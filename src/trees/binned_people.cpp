@@ -50,7 +50,7 @@ int spare_slot(int slot) { return slot % FeatureSet::total_slot; }
 }  // namespace
 
 BinnedPeople::BinnedPeople(const Binning& binning, Index people)
-    : binning_(&binning), unusual_(binning.sparse.size()) {
+    : binning_(&binning), unusual_(binning.sparse.size()), marks_(people) {
   allocate_large(by_person_, people, std::ssize(binning.dense));
   allocate_large(by_feature_, std::ssize(binning.dense), people);
   for (int slot = 0; slot < binning.all.slots(); ++slot) slots_in_set_.push_back(spare_slot(slot));
@@ -134,14 +134,21 @@ void BinnedPeople::find_bins(int feature, std::span<const int> people, std::uint
     for (const int person : people) *bins++ = column[person];
     return;
   }
-  const int first = binning_->all.first_slot[feature];
-  for (const int person : people) {
-    int bin = of_feature.usual_bin;
-    for (const int slot : sparse_slots_of(person))
-      bin =
-          static_cast<unsigned>(slot - first) < static_cast<unsigned>(of_feature.count) ? slot - first : bin;
-    *bins++ = static_cast<std::uint8_t>(bin);
+  const std::vector<Unusual>& others = unusual_[binning_->places[feature]];
+  const auto usual = static_cast<std::uint8_t>(of_feature.usual_bin);
+  // A search for one person costs about as much as marking this many.
+  constexpr std::size_t search_cost = 32;
+  if (others.size() > search_cost * people.size()) {
+    for (const int person : people) {
+      const auto found = std::ranges::lower_bound(others, person, {}, &Unusual::person);
+      *bins++ = found != others.end() && found->person == person ? found->bin : usual;
+    }
+    return;
   }
+  std::uint8_t* marks = marks_.data();
+  for (const Unusual& other : others) marks[other.person] = other.bin ^ usual;
+  for (const int person : people) *bins++ = marks[person] ^ usual;
+  for (const Unusual& other : others) marks[other.person] = 0;
 }
 
 void BinnedPeople::measure(const FeatureSet& set, std::span<const int> people, const DerivativePair* pairs,

@@ -62,6 +62,7 @@ class BinnedPeople {
   std::vector<std::vector<Unusual>> unusual_;  ///< [sparse feature]
   /// Working space: from a slot in the set of all features to that in the set being measured.
   mutable std::vector<int> slots_in_set_;
+  mutable std::vector<std::uint8_t> marks_;  ///< [people] working space, which is all zeros between calls
 };
 
 }  // namespace pansurv
