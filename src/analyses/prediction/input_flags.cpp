@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "features/split_columns.hpp"
 #include "fitting/fitted_model.hpp"
 #include "parallel/progress.hpp"
 
@@ -81,28 +82,42 @@ void InputFlags::look_at(std::span<const Index> rows) {
   observed_.resize(features_.size());
   nonzero_.resize(features_.size());
   std::vector<Index> columns;
-  for (const Feature& feature : features_) columns.push_back(feature.column);
+  std::vector<bool> is_zero_out_of_range;
+  for (const Feature& feature : features_) {
+    columns.push_back(feature.column);
+    is_zero_out_of_range.push_back(feature.low > 0 || feature.high < 0);
+  }
   if (columns.empty()) return;
   const bool can_be_empty = !std::ranges::all_of(features_, &Feature::always_known);
-  read_in_blocks(workspace_->cohort, rows, columns, [&](Range block, const Matrix<double>& values) {
+  const SplitColumns split(workspace_->cohort, columns, is_zero_out_of_range);
+  const auto is_open = [&](Index j) { return !features_[j].always_known; };
+  const Index open_sparse = std::ranges::count_if(split.sparse, is_open);
+  for (const Index j : split.sparse) observed_[j] = std::ssize(rows);
+  split.read(rows, [&](Range block, const Matrix<double>& values, const SparseCells& nonzeros) {
     for (Index i = 0; i < block.size(); ++i) {
       std::uint8_t& bits = bits_[block.begin + i];
-      bool empty = can_be_empty;
-      for (Index j = 0; j < values.cols(); ++j) {
-        const double value = values(i, j);
-        if (std::isnan(value)) continue;
+      Index known = open_sparse;
+      const auto look = [&](Index j, double value) {
+        if (std::isnan(value)) return;
         const Feature& feature = features_[j];
         const bool is_number = feature.unseen_levels.empty();
         ++observed_[j];
         nonzero_[j] += value != 0 ? 1 : 0;
-        empty = empty && feature.always_known;
+        known += is_open(j) ? 1 : 0;
         if (is_number ? value >= feature.low && value <= feature.high
                       : !feature.unseen_levels[static_cast<std::size_t>(value)])
-          continue;
+          return;
         ++flagged_[j];
         bits |= bit_of(is_number ? InputFlag::out_of_range : InputFlag::unseen_level);
+      };
+      for (Index d = 0; d < values.cols(); ++d) look(split.dense[d], values(i, d));
+      for (const auto& [s, value] : nonzeros.row(i)) {
+        // This cell was counted as a zero.
+        --observed_[split.sparse[s]];
+        known -= is_open(split.sparse[s]) ? 1 : 0;
+        look(split.sparse[s], value);
       }
-      if (!empty) continue;
+      if (known > 0 || !can_be_empty) continue;
       bits |= bit_of(InputFlag::no_values);
       ++empty_rows_;
     }
