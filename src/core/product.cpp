@@ -64,6 +64,8 @@ bool start_product(const Factor& left, const Factor& right, T* product) {
 }
 
 constexpr int tile_rows = 6;
+/// Two vectors, so that a tile's twelve sums fit into AVX2's sixteen registers. AVX-512's are twice as long.
+constexpr int widest_tile = Eigen::internal::packet_traits<double>::size >= 8 ? 16 : 8;
 
 /// A tile of a product, summed in registers.
 template <int Columns>
@@ -87,7 +89,8 @@ void multiply_tile(const Factor& left, const Factor& right, Index row, Index col
 void multiply_narrow(const Factor& left, const Factor& right, double* product) {
   const auto rows_from = [&](Index row) {
     Index column = 0;
-    for (; column + 16 <= right.columns; column += 16) multiply_tile<16>(left, right, row, column, product);
+    for (; column + widest_tile <= right.columns; column += widest_tile)
+      multiply_tile<widest_tile>(left, right, row, column, product);
     if (column < right.columns) multiply_tile<8>(left, right, row, column, product);
   };
   // The last tile overlaps the one before, so that every row is summed by the same instructions.

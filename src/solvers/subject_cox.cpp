@@ -1,6 +1,7 @@
 #include "solvers/subject_cox.hpp"
 
 #include "solvers/linear_cox.hpp"
+#include "solvers/narrow_cox.hpp"
 
 namespace pansurv {
 namespace {
@@ -28,11 +29,14 @@ SubjectCox::SubjectCox(const Communicator& comm, std::span<const Subject> subjec
 
 NewtonFit SubjectCox::fit(Matrix<double> design, const Sandwich* sandwich) const {
   const Matrix<double> start = Matrix<double>::Zero(1, design.cols());
+  NarrowCox narrow(risk_sets_, design);
   Design<double> terms(std::move(design));
   LinearCox<double> loss(terms, risk_sets_);
   const auto second_order = [&](std::span<const Index> outcomes, const Matrix<double>& coefficients,
                                 std::vector<Matrix<double>>& hessians) {
-    return loss.evaluate(outcomes, coefficients, hessians);
+    hessians.resize(1);
+    std::optional<LinearLoss::Evaluation> at = narrow.evaluate(coefficients.row(0), hessians.front());
+    return at ? std::move(*at) : loss.evaluate(outcomes, coefficients, hessians);
   };
   Eigen::RowVectorXd robust = start;
   const ConcludeFit find_robust = [&](Index, const NewtonFit& optimum, const Matrix<double>& covariance) {

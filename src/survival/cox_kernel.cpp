@@ -5,8 +5,11 @@
 #include <functional>
 #include <numeric>
 
+#include "core/memory.hpp"
 #include "core/timing.hpp"
+#include "survival/exponential.hpp"
 #include "survival/running_sum.hpp"
+#include "survival/times_passed.hpp"
 
 namespace pansurv {
 namespace {
@@ -53,16 +56,6 @@ class Walk {
   Index last_;
   Index ahead_;
 };
-
-/// For everyone in an order, how many event times have passed when their turn comes.
-void count_passed(const std::vector<int>& people, const std::vector<RiskSets::EventTime>& times,
-                  int RiskSets::EventTime::*position, std::vector<int>& passed) {
-  int t = 0;
-  for (int next = 0; next < std::ssize(people); ++next) {
-    while (t < std::ssize(times) && times[t].*position <= next) ++t;
-    passed[people[next]] = t;
-  }
-}
 
 }  // namespace
 
@@ -217,14 +210,20 @@ template <class T>
 void CoxKernel<T>::exponentiate(T* scores, const std::vector<double>& shift) const {
   const Index w = width();
   const std::vector<T> subtracted(shift.begin(), shift.end());
+  const T* const shifts = subtracted.data();
   // The floor keeps ratios clear of subnormal numbers, which are slow.
   const T floor = static_cast<T>(std::log(std::numeric_limits<T>::min()) * 0.8);
 #pragma omp parallel for schedule(static)
   for (Index i = 0; i < risk_sets_->people(); ++i) {
     const auto weight = static_cast<T>(risk_sets_->weight(i));
-    for (Index j = 0; j < w; j += lanes) {
-      auto line = Line<T>::Map(scores + i * w + j);
-      line = weight * (line - Line<T>::Map(&subtracted[j])).max(floor).exp();
+    T* const row = scores + i * w;
+    for (Index line = 0; line < w; line += lanes) {
+#pragma omp simd
+      for (Index j = line; j < line + lanes; ++j) {
+        const T score = row[j] - shifts[j];
+        // Only someone who is in no risk set can lie above zero.
+        row[j] = weight * bounded_exp(score < floor ? floor : (score > 1 ? 1 : score));
+      }
     }
   }
 }
@@ -303,17 +302,25 @@ void CoxKernel<T>::expect_usual(Index strip, T* ratios) const {
   static thread_local std::vector<int> snapshot_of;
   snapshots.clear();
   if (delayed) snapshot_of.resize(risk_sets_->people());
+  int* const places = snapshot_of.data();
+  const Index last = std::ssize(by_exit) - 1;
 
   WideLine<T> cumulative = WideLine<T>::Zero();
   Index exited = 0;
   Index entered = 0;
   const auto advance = [&](Index exited_then, Index entered_then) {
     if (entered < entered_then) snapshots.push_back(cumulative);
-    while (entered < entered_then)
-      snapshot_of[order_->by_entry[entered++]] = static_cast<int>(snapshots.size() - 1);
+    const WideLine<T>* const at_entry = snapshots.data();
+    const int latest = static_cast<int>(snapshots.size()) - 1;
+    while (entered < entered_then) places[order_->by_entry[entered++]] = latest;
     for (; exited < exited_then; ++exited) {
       WideLine<T> hazard = cumulative;
-      if (delayed) hazard -= snapshots[snapshot_of[by_exit[exited]]];
+      if (delayed) {
+        const auto ahead = [&](Index steps) { return by_exit[std::min(exited + steps, last)]; };
+        __builtin_prefetch(&places[ahead(24)]);
+        prefetch(&at_entry[std::min(places[ahead(8)], latest)], sizeof(WideLine<T>));
+        hazard -= at_entry[places[by_exit[exited]]];
+      }
       T* line = walk.line(exited);
 #pragma omp simd
       for (Index j = 0; j < lanes; ++j) line[j] = static_cast<T>(line[j] * hazard[j]);
