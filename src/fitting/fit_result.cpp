@@ -117,6 +117,9 @@ FitResult FitResult::of_jobs(std::vector<Archive> jobs) {
   Archive whole;
   whole.insert("preprocessing", jobs.front().take("preprocessing"));
   for (const auto& [name, first] : jobs.front().datasets()) {
+    // Outcomes with terms of their own can differ in whether they have too many for this.
+    const auto lacks_it = [](const Archive& job) { return !job.has("path/coefficients"); };
+    if (name == "path/coefficients" && std::ranges::any_of(jobs, lacks_it)) continue;
     // A covariance is the one dataset whose outcomes come first.
     whole.put(name, first.shape.empty()
                         ? first
@@ -129,9 +132,9 @@ void FitResult::widen_to_all_terms(const std::vector<Index>& terms, Index count,
   const Index given = datasets_.dataset("coefficients").shape.at(0);
   const Index outcomes = datasets_.dataset("coefficients").shape.at(1);
   for (const char* name :
-       {"coefficients", "standard_errors", "schoenfeld/chi_squared", "path/coefficients", "selection/p",
-        "selection/rank", "tests/p", "tests/standard_errors", "tests/degrees", "tests/exposed_events",
-        "tests/joint_chi_squared", "tests/joint_degrees", "tests/joint_p"})
+       {"coefficients", "standard_errors", "schoenfeld/chi_squared", "path/coefficients", "path/entry",
+        "selection/p", "selection/rank", "tests/p", "tests/standard_errors", "tests/degrees",
+        "tests/exposed_events", "tests/joint_chi_squared", "tests/joint_degrees", "tests/joint_p"})
     widen_dataset(datasets_, name, terms, count, not_a_number);
   for (const char* name : {"schoenfeld/curves/log_ratio", "schoenfeld/curves/error"})
     widen_dataset(datasets_, name, terms, count, static_cast<float>(not_a_number));

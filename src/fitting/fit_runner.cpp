@@ -1,6 +1,7 @@
 #include "fitting/fit_runner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "features/moving_terms.hpp"
@@ -8,6 +9,7 @@
 #include "fitting/job_store.hpp"
 #include "fitting/prepared_fit.hpp"
 #include "fitting/time_varying.hpp"
+#include "models/linear/hopeless_fits.hpp"
 #include "models/model.hpp"
 #include "models/trajectory/trajectory.hpp"
 #include "parallel/progress.hpp"
@@ -49,6 +51,32 @@ struct TermCounts {
   double cells = 0;  ///< the unusual values that a person has of the sparse terms
 };
 
+/// The outcomes of a model that an unpenalised regression on so many terms would not skip. Collective.
+Index outcomes_with_hope(const Workspace& workspace, const ModelPlan& model, Index terms) {
+  if (!is_hopeless(terms, 0)) return std::ssize(model.outcomes);
+  FollowUp follow_up;
+  workspace.world.agree([&] {
+    const Rows rows = places_in(workspace.world.share(workspace.cohort.people()));
+    follow_up = workspace.cohort.follow_up(rows, model.outcomes);
+  });
+  return std::ranges::count_if(count_outcomes(workspace.world, follow_up), [&](const OutcomeCounts& counts) {
+    return !is_hopeless(terms, counts.events);
+  });
+}
+
+/// What each rank of a regression holds besides its people's terms and follow-up: a panel of scores, the
+/// solver's and the file's copies of the coefficients, and the Hessians of `with_hessians` outcomes.
+double working_bytes_of_regression(const ModelPlan& model, double people, double terms, Index with_hessians) {
+  const auto in_job = static_cast<double>(model.parts.empty() ? 0 : model.parts.front().size());
+  const double panel = std::min(180e6, people * 8 * std::max(16.0, in_job));
+  const double coefficients = terms * (60 * in_job + 40 * static_cast<double>(model.outcomes.size()));
+  if (with_hessians == 0) return panel + coefficients;
+  constexpr double most_cells_at_once = 0x1p25;
+  const double cells = terms * terms;
+  return panel + coefficients + 40 * cells +
+         24 * std::max(cells, std::min(most_cells_at_once, cells * static_cast<double>(with_hessians)));
+}
+
 }  // namespace
 
 JobLayout::JobLayout(const Workspace& workspace, const ModelPlan& model, Index fits)
@@ -58,17 +86,26 @@ JobLayout::JobLayout(const Workspace& workspace, const ModelPlan& model, Index f
   std::optional<TermCounts> terms;
   world.agree([&] { terms.emplace(workspace.cohort, model.inputs); });
   const ModelTraits traits = model.spec.model().traits();
+  const bool has_all_terms = !traits.chooses_terms && !model.inputs.own_terms();
+  const bool forms_hessians = traits.unpenalised && has_all_terms;
+  const Index with_hessians =
+      forms_hessians ? outcomes_with_hope(workspace, model, std::lround(terms.value().all)) : 0;
+  const double of_terms = forms_hessians && with_hessians == 0 ? 0 : terms.value().bytes_per_person(traits);
   // Follow-up takes about 64 bytes for each record, and about 2% of the cells have one.
-  const double per_person =
-      terms.value().bytes_per_person(traits) + 1.3 * static_cast<double>(model.outcomes.size()) + 250;
+  const double per_person = of_terms + 1.3 * static_cast<double>(model.outcomes.size()) + 250;
   const double bytes = per_person * static_cast<double>(workspace.cohort.people());
   const bool whole = traits.whole_on_each_rank;
   // Every group that takes a part of a fit prepares that fit's data anew, which pays only over several parts.
   const Index shareable =
       whole || study.parallel.groups ? jobs : fits * divide_up(std::ssize(model.parts), 4);
   groups = choose_groups(world, study.parallel.groups.value_or(0), shareable, whole ? 0 : bytes);
-  constexpr double libraries_and_panels = 250e6;
-  bytes_per_rank = (whole ? bytes : bytes * groups / world.size()) + libraries_and_panels;
+  const double share = whole ? 1 : static_cast<double>(groups) / world.size();
+  constexpr double libraries = 70e6, usual_working_bytes = 180e6;
+  const double people = share * static_cast<double>(workspace.cohort.people());
+  bytes_per_rank = share * bytes + libraries +
+                   (traits.hazard_ratios && has_all_terms
+                        ? working_bytes_of_regression(model, people, terms.value().all, with_hessians)
+                        : usual_working_bytes);
 }
 
 FitRunner::FitRunner(const Workspace& workspace, const ModelSpec& spec)

@@ -16,6 +16,7 @@ CaseTerms::CaseTerms(LinearLoss& loss, Index outcomes, Range mine, Index feature
 }
 
 void CaseTerms::set_features(const std::vector<Index>& features) {
+  if (std::ranges::all_of(cases_, [](const Matrix<float>& cases) { return cases.rows() == 0; })) return;
   std::vector<Index> source = places_in({0, std::ssize(order_)});
   for (std::size_t j = 0; j < features.size(); ++j) {
     const auto found = std::ranges::find(order_, features[j]) - order_.begin();

@@ -28,6 +28,25 @@ Design<T>::Design(Matrix<T> values, std::shared_ptr<const TermChanges> changes)
 }
 
 template <class T>
+Design<T>::Design(Matrix<T> dense, SparseTerms sparse)
+    : values_(std::move(dense)),
+      sparse_(std::move(sparse)),
+      order_(places_in({0, features()})),
+      leading_(values_.cols()) {
+  std::erase_if(order_, [&](Index feature) { return sparse_.place_of(feature) >= 0; });
+}
+
+template <class T>
+void Design<T>::copy_person(Index person, float* features) const {
+  for (Index j = 0; j < values_.cols(); ++j) features[order_[j]] = static_cast<float>(values_(person, j));
+  if (sparse_.empty()) return;
+  for (Index s = 0; s < sparse_.size(); ++s)
+    features[sparse_.features()[s]] = static_cast<float>(sparse_.usual()[s]);
+  for (const SparseTerms::Cell& cell : sparse_.row(person))
+    features[sparse_.features()[cell.place]] += cell.step;
+}
+
+template <class T>
 void Design<T>::lead_with(std::span<const Index> features) {
   const Timed timed(Activity::preprocessing);
   if (!screened_) leading_ = 0;
@@ -40,10 +59,10 @@ void Design<T>::lead_with(std::span<const Index> features) {
   }
   if (order == order_) return;
 
-  std::vector<int> column_of(order.size());
-  for (int j = 0; j < std::ssize(order); ++j) column_of[order_[j]] = j;
+  std::vector<int> columns(this->features());
+  for (int j = 0; j < std::ssize(order); ++j) columns[order_[j]] = j;
   std::vector<int> source;
-  for (Index j = kept; j < std::ssize(order); ++j) source.push_back(column_of[order[j]]);
+  for (Index j = kept; j < std::ssize(order); ++j) source.push_back(columns[order[j]]);
   std::vector<T> row(order.size());
 #pragma omp parallel for schedule(static) firstprivate(row)
   for (Index i = 0; i < people(); ++i) {
@@ -57,7 +76,7 @@ void Design<T>::lead_with(std::span<const Index> features) {
 /// Whole vectors cost no more, and need fewer shapes of product compiled.
 template <class T>
 Index Design<T>::columns_in_use() const {
-  return std::min(features(), round_up(leading_, 16));
+  return std::min(values_.cols(), round_up(leading_, 16));
 }
 
 template <class T>
@@ -89,31 +108,43 @@ Matrix<float> Design<T>::covariance(const Communicator& comm) const {
 template <class T>
 Matrix<double> Design<T>::deviations_within(const Communicator& comm, Index subsets,
                                             const std::function<double(Index, Index)>& weight) const {
-  const Index p = features();
-  Matrix<double> sums = Matrix<double>::Zero(subsets, 2 * p + 1);
+  const Index p = values_.cols(), width = round_up(subsets, 16);
+  // The rows are the dense features' sums, their sums of squares, and the sums of the weights.
+  Matrix<double> sums = Matrix<double>::Zero(2 * p + 1, width);
+  SparseTerms::Sums steps(sparse_, width), squares(sparse_, width, SparseTerms::Sums::Of::squares);
   Matrix<T> weights;
   Matrix<T> powers;
-  Matrix<T> part(subsets, sums.cols());
+  Matrix<T> part(sums.rows(), width);
   for_blocks(people(), 256, [&](Range rows) {
-    weights.resize(subsets, rows.size());
+    weights.setZero(rows.size(), width);
     for (Index s = 0; s < subsets; ++s) {
-      for (Index i = 0; i < rows.size(); ++i) weights(s, i) = static_cast<T>(weight(s, rows.begin + i));
+      for (Index i = 0; i < rows.size(); ++i) weights(i, s) = static_cast<T>(weight(s, rows.begin + i));
     }
     const auto block = values_.middleRows(rows.begin, rows.size());
-    powers.resize(rows.size(), sums.cols());
-    powers << block, block.cwiseAbs2(), Vector<T>::Ones(rows.size());
-    multiply(factor(weights), factor(powers), part.data());
+    powers.resize(rows.size(), sums.rows());
+    powers.leftCols(p) = block;
+    powers.middleCols(p, p) = block.cwiseAbs2();
+    powers.rightCols(1).setOnes();
+    multiply(factor(powers).transposed(), factor(weights), part.data());
     sums += part.template cast<double>();
-  });
-  comm.sum(sums.data(), sums.size());
-  Matrix<double> deviations(subsets, p);
-  for (Index s = 0; s < subsets; ++s) {
-    for (Index j = 0; j < p; ++j) {
-      const double square = sums(s, p + j) / sums(s, 2 * p);
-      const double variance = square - std::pow(sums(s, j) / sums(s, 2 * p), 2);
-      // Anything less is the rounding of floats.
-      deviations(s, order_[j]) = variance > 1e-4 * square ? std::sqrt(variance) : 0;
+    if constexpr (std::is_same_v<T, float>) {
+      if (sparse_.empty()) return;
+      steps.add(rows, weights.data());
+      squares.add(rows, weights.data());
     }
+  });
+  Matrix<double> of_steps = steps.total(), of_squares = squares.total();
+  for (Matrix<double>* each : {&sums, &of_steps, &of_squares}) comm.sum(each->data(), each->size());
+  Matrix<double> deviations(subsets, features());
+  for (Index s = 0; s < subsets; ++s) {
+    const auto deviation = [total = sums(2 * p, s)](double sum, double sum_of_squares) {
+      const double square = sum_of_squares / total, variance = square - std::pow(sum / total, 2);
+      // Anything less is the rounding of floats.
+      return variance > 1e-4 * square ? std::sqrt(variance) : 0;
+    };
+    for (Index j = 0; j < p; ++j) deviations(s, order_[j]) = deviation(sums(j, s), sums(p + j, s));
+    for (Index j = 0; j < sparse_.size(); ++j)
+      deviations(s, sparse_.features()[j]) = deviation(of_steps(j, s), of_squares(j, s));
   }
   return deviations;
 }
@@ -121,7 +152,8 @@ Matrix<double> Design<T>::deviations_within(const Communicator& comm, Index subs
 template <class T>
 void Design<T>::use_gpu([[maybe_unused]] const Communicator& comm, [[maybe_unused]] Index widest) {
   if constexpr (std::is_same_v<T, float>) {
-    if (gpu_in_use() == nullptr || gpu_ || features() < GpuDesign::fewest_features) return;
+    if (gpu_in_use() == nullptr || gpu_ || !sparse_.empty() || features() < GpuDesign::fewest_features)
+      return;
     require_gpu_memory(comm, *gpu_in_use(), GpuDesign::bytes_for(people(), features(), widest),
                        "a linear Cox model");
     comm.agree([&] { gpu_ = std::make_shared<GpuDesign>(*gpu_in_use(), values_, order_, widest); });
@@ -134,19 +166,23 @@ bool Design<T>::on_gpu(Index columns, Index width) const {
 }
 
 template <class T>
-Matrix<T> Design<T>::weights_of(const Matrix<double>& coefficients, std::span<const Index> rows,
-                                Index width) const {
+typename Design<T>::Weights Design<T>::weights_of(const Matrix<double>& coefficients,
+                                                  std::span<const Index> rows, Index width) const {
   Matrix<T> weights = Matrix<T>::Zero(columns_in_use(), width);
   for (Index lane = 0; lane < std::ssize(rows); ++lane) {
     for (Index j = 0; j < leading_; ++j)
       weights(j, lane) = static_cast<T>(coefficients(rows[lane], order_[j]));
   }
-  return weights;
+  return {std::move(weights), sparse_.weights_of(coefficients, rows, width)};
 }
 
 template <class T>
-void Design<T>::score_block(Range people, const Matrix<T>& weights, T* scores) const {
-  multiply(factor(values_.block(people.begin, 0, people.size(), weights.rows())), factor(weights), scores);
+void Design<T>::score_block(Range people, const Weights& weights, T* scores) const {
+  multiply(factor(values_.block(people.begin, 0, people.size(), weights.dense.rows())), factor(weights.dense),
+           scores);
+  if constexpr (std::is_same_v<T, float>) {
+    if (!sparse_.empty()) sparse_.add_scores(people, weights.sparse, scores);
+  }
 }
 
 template <class T>
@@ -155,7 +191,7 @@ void Design<T>::score(const Matrix<double>& coefficients, std::span<const Index>
   if constexpr (std::is_same_v<T, float>) {
     if (on_gpu(columns_in_use(), width)) return gpu_->score(coefficients, rows, scores, width);
   }
-  const Matrix<T> weights = weights_of(coefficients, rows, width);
+  const Weights weights = weights_of(coefficients, rows, width);
   for_blocks(people(), rows_per_product<T>,
              [&](Range block) { score_block(block, weights, scores + block.begin * width); });
 }
@@ -164,17 +200,23 @@ template <class T>
 void Design<T>::project_blocks(const std::function<const T*(Range)>& derivatives_of, Index width,
                                std::span<const Index> rows, bool leading_only,
                                Matrix<double>& gradient) const {
-  const Index columns = leading_only ? columns_in_use() : features();
+  const Index columns = leading_only ? columns_in_use() : values_.cols();
+  SparseTerms::Sums of_sparse(sparse_, width);
   Matrix<T> part(columns, width);
   Matrix<double> sum = Matrix<double>::Zero(columns, width);
   for_blocks(people(), rows_per_product<T>, [&](Range block) {
+    const T* const derivatives = derivatives_of(block);
+    if constexpr (std::is_same_v<T, float>) {
+      if (!sparse_.empty()) of_sparse.add(block, derivatives);
+    }
     multiply(factor(values_.block(block.begin, 0, block.size(), columns)).transposed(),
-             factor(derivatives_of(block), block.size(), width, width), part.data());
+             factor(derivatives, block.size(), width, width), part.data());
     std::transform(part.data(), part.data() + part.size(), sum.data(), sum.data(), std::plus<double>());
   });
   for (Index lane = 0; lane < std::ssize(rows); ++lane) {
     for (Index j = 0; j < columns; ++j) gradient(rows[lane], order_[j]) = sum(j, lane);
   }
+  of_sparse.store(rows, gradient);
 }
 
 template <class T>
@@ -205,7 +247,7 @@ template <class T>
 void Design<T>::sweep(const Matrix<double>& coefficients, std::span<const Index> rows, Index width,
                       const std::function<void(Range, T*)>& to_derivatives, bool leading_only,
                       Matrix<double>* gradient) const {
-  const Matrix<T> weights = weights_of(coefficients, rows, width);
+  const Weights weights = weights_of(coefficients, rows, width);
   Matrix<T> scores(rows_per_product<T>, width);
   const auto derivatives_of = [&](Range block) {
     score_block(block, weights, scores.data());

@@ -6,6 +6,7 @@
 
 #include "core/arrays.hpp"
 #include "parallel/communicator.hpp"
+#include "solvers/sparse_terms.hpp"
 #include "survival/term_rows.hpp"
 
 namespace pansurv {
@@ -21,25 +22,32 @@ class Design {
  public:
   /// With `changes`, the values are those of each person's first episode.
   explicit Design(Matrix<T> values, std::shared_ptr<const TermChanges> changes = nullptr);
+  /// For floats. `dense` has the features that are not sparse, in their order.
+  Design(Matrix<T> dense, SparseTerms sparse);
 
   Index people() const { return values_.rows(); }
-  Index features() const { return values_.cols(); }
-  /// In the order of leading(), and then of the other features. All lead until lead_with is first called.
+  Index features() const { return values_.cols() + sparse_.size(); }
+  /// Of the dense features, in the order of leading() and then of the others. All lead until lead_with is
+  /// first called.
   const Matrix<T>& values() const { return values_; }
+  /// Where a dense feature is in values().
+  Index column_of(Index feature) const { return std::ranges::find(order_, feature) - order_.begin(); }
+  /// Products always take these in.
+  const SparseTerms& sparse() const { return sparse_; }
   /// Null if the features stay as they are. Products leave the changes out.
   const TermChanges* changes() const { return changes_.get(); }
-  /// Of the people or their episodes. It serves until lead_with is first called.
+  /// Of the people or their episodes. It serves until lead_with is first called, and has no sparse features.
   TermRowsOf<T> rows() const { return {values_, changes()}; }
   std::span<const Index> leading() const { return {order_.data(), order_.data() + leading_}; }
   /// Adds features to the leading ones.
   void lead_with(std::span<const Index> features);
+  /// Whether the leading features make up less than half of a product's cost.
+  bool leads_with_few() const { return 2 * leading_ + (sparse_.empty() ? 0 : 64) <= values_.cols(); }
 
   /// One person's features, in their original order.
-  void copy_person(Index person, float* features) const {
-    for (Index j = 0; j < values_.cols(); ++j) features[order_[j]] = static_cast<float>(values_(person, j));
-  }
+  void copy_person(Index person, float* features) const;
 
-  /// X'X / n over the people or episodes of all ranks. Collective.
+  /// X'X / n over the people or episodes of all ranks, for a design without sparse features. Collective.
   Matrix<float> covariance(const Communicator& comm) const;
   /// The features' standard deviations, [subsets, features], within subsets of the people of all ranks; 0 for
   /// a constant. weight(subset, person) is 0 for someone outside. Collective.
@@ -47,7 +55,7 @@ class Design {
                                    const std::function<double(Index, Index)>& weight) const;
 
   /// From now on, score() and project() multiply on the GPU in use, where that is faster: for floats, many
-  /// features, and a width of at most `widest`. Collective.
+  /// features of which none is sparse, and a width of at most `widest`. Collective.
   void use_gpu(const Communicator& comm, Index widest);
   /// Fills `scores`, [people, width], from the given rows of `coefficients`, which are zero outside the
   /// leading features. Columns beyond those rows become zero.
@@ -63,14 +71,20 @@ class Design {
              Matrix<double>* gradient) const;
 
  private:
+  struct Weights {
+    Matrix<T> dense;
+    Matrix<float> sparse;
+  };
+
   Index columns_in_use() const;
   bool on_gpu(Index columns, Index width) const;
-  Matrix<T> weights_of(const Matrix<double>& coefficients, std::span<const Index> rows, Index width) const;
-  void score_block(Range people, const Matrix<T>& weights, T* scores) const;
+  Weights weights_of(const Matrix<double>& coefficients, std::span<const Index> rows, Index width) const;
+  void score_block(Range people, const Weights& weights, T* scores) const;
   void project_blocks(const std::function<const T*(Range people)>& derivatives_of, Index width,
                       std::span<const Index> rows, bool leading_only, Matrix<double>& gradient) const;
 
   Matrix<T> values_;
+  SparseTerms sparse_;
   std::shared_ptr<const TermChanges> changes_;
   std::vector<Index> order_;  ///< the feature in each column
   Index leading_;

@@ -23,6 +23,7 @@ class EpisodeCox : public LinearLoss {
     return static_cast<double>(risk_sets_->events.outcome(outcome).events);
   }
   void lead_with(std::span<const Index> features) override { design_->lead_with(features); }
+  bool leads_with_few() const override { return design_->leads_with_few(); }
 
   /// The same with every derivative, and each outcome's Hessian. For T = double.
   Evaluation evaluate(std::span<const Index> outcomes, const Matrix<double>& coefficients,

@@ -1,8 +1,10 @@
 #include "solvers/linear_cox.hpp"
 
 #include <algorithm>
+#include <memory>
 
 #include "core/memory.hpp"
+#include "solvers/design_moments.hpp"
 
 namespace pansurv {
 
@@ -14,6 +16,8 @@ LinearCox<T>::LinearCox(Design<T>& design, const RiskSets& risk_sets)
 
 template <class T>
 Matrix<float> LinearCox<T>::follow_cases(Index outcome) {
+  // Written out in full, the cases of a sparse design would outweigh it.
+  if (!design_->sparse().empty()) return {};
   const Communicator& comm = risk_sets_->comm();
   const std::vector<int> cases = risk_sets_->cases_of(outcome);
   const Index count = comm.sum_of(std::ssize(cases));
@@ -26,19 +30,62 @@ Matrix<float> LinearCox<T>::follow_cases(Index outcome) {
 }
 
 template <class T>
+void LinearCox<T>::prepare(std::span<const Index> outcomes) {
+  if (std::ranges::equal(outcomes, outcomes_)) return;
+  outcomes_.assign(outcomes.begin(), outcomes.end());
+  panels_ = risk_sets_->panels(outcomes, widest_panel_);
+  kernels_.clear();
+  for (std::vector<Index> panel : panels_) {
+    for (Index& position : panel) position = outcomes[position];
+    const Index size = design_->people() * kernels_.emplace_back(*risk_sets_, std::move(panel)).width();
+    if (std::ssize(scores_) >= size) continue;
+    allocate_large(storage_, size + CoxKernel<T>::lanes);
+    void* start = storage_.data();
+    std::size_t room = storage_.size() * sizeof(T);
+    scores_ = {static_cast<T*>(std::align(64, size * sizeof(T), start, room)),
+               static_cast<std::size_t>(size)};
+  }
+}
+
+// People weigh as much as their expected events. The features are measured from their one mean, where the
+// Hessian has a mean for each risk set.
+template <class T>
+std::vector<LinearLoss::Curvature> LinearCox<T>::curvatures(std::span<const Index> outcomes,
+                                                            const Matrix<double>& coefficients,
+                                                            std::span<const std::vector<Index>> features) {
+  prepare(outcomes);
+  std::vector<Curvature> found(outcomes.size());
+  Matrix<float> expected;
+  for (std::size_t p = 0; p < panels_.size(); ++p) {
+    const std::vector<Index>& rows = panels_[p];
+    const Index width = kernels_[p].width();
+    design_->score(coefficients, rows, scores_.data(), width);
+    kernels_[p].loss(scores_.data());
+    kernels_[p].gradient(scores_.data());
+    for_blocks(std::ssize(rows), CoxKernel<T>::lanes, [&](Range strip) {
+      expected.resize(strip.size(), design_->people());
+      for_blocks(design_->people(), 64, [&](Range people) {
+        for (Index lane = 0; lane < strip.size(); ++lane) {
+          for (Index i = people.begin; i < people.end; ++i)
+            expected(lane, i) = static_cast<float>(scores_[i * width + strip.begin + lane]);
+        }
+      });
+      for (Index lane = 0; lane < strip.size(); ++lane) {
+        const Index row = rows[strip.begin + lane];
+        const std::span<float> weights(expected.data() + lane * expected.cols(), expected.cols());
+        for (const int person : risk_sets_->cases_of(outcomes[row]))
+          weights[person] += static_cast<float>(risk_sets_->weight(person));
+        found[row] = DesignMoments(risk_sets_->comm(), *design_, features[row], weights).curvature(true);
+      }
+    });
+  }
+  return found;
+}
+
+template <class T>
 LinearLoss::Evaluation LinearCox<T>::pass(std::span<const Index> outcomes, const Matrix<double>& coefficients,
                                           Derivatives derivatives, const Inspect& inspect) {
-  if (!std::ranges::equal(outcomes, outcomes_)) {
-    outcomes_.assign(outcomes.begin(), outcomes.end());
-    panels_ = risk_sets_->panels(outcomes, widest_panel_);
-    kernels_.clear();
-    for (std::vector<Index> panel : panels_) {
-      for (Index& position : panel) position = outcomes[position];
-      const Index size = design_->people() * kernels_.emplace_back(*risk_sets_, std::move(panel)).width();
-      if (scores_.size() < size) allocate_large(scores_, size);
-    }
-  }
-
+  prepare(outcomes);
   Evaluation result{std::vector<double>(outcomes.size()), {}, {}};
   if (!cases_before_.empty()) result.case_shares.setZero(std::ssize(outcomes), most_cases);
   if (derivatives != Derivatives::none) result.gradient.setZero(std::ssize(outcomes), design_->features());

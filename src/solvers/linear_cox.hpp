@@ -24,6 +24,9 @@ class LinearCox : public LinearLoss {
     return static_cast<double>(risk_sets_->outcome(outcome).events);
   }
   void lead_with(std::span<const Index> features) override { design_->lead_with(features); }
+  bool leads_with_few() const override { return design_->leads_with_few(); }
+  std::vector<Curvature> curvatures(std::span<const Index> outcomes, const Matrix<double>& coefficients,
+                                    std::span<const std::vector<Index>> features) override;
   Matrix<float> follow_cases(Index outcome) override;
 
   /// The same with every derivative, and each outcome's Hessian. For T = double.
@@ -44,6 +47,7 @@ class LinearCox : public LinearLoss {
 
  private:
   using Inspect = std::function<void(const CoxKernel<T>& kernel, Index lane, Index row)>;
+  void prepare(std::span<const Index> outcomes);
   Evaluation pass(std::span<const Index> outcomes, const Matrix<double>& coefficients,
                   Derivatives derivatives, const Inspect& inspect);
 
@@ -54,7 +58,10 @@ class LinearCox : public LinearLoss {
   std::vector<Index> outcomes_;
   std::vector<std::vector<Index>> panels_;
   std::vector<CoxKernel<T>> kernels_;
-  Vector<T> scores_;
+  Vector<T> storage_;
+  /// The part of that which starts on a cache line, so that a person's strip of scores is one line and not
+  /// two.
+  std::span<T> scores_;
   /// For each followed outcome, how many of its cases the earlier ranks have.
   std::map<Index, Index> cases_before_;
 };

@@ -1,6 +1,7 @@
 #include "solvers/linear_likelihood.hpp"
 
 #include "core/timing.hpp"
+#include "solvers/design_moments.hpp"
 #include "survival/outer_products.hpp"
 
 namespace pansurv {
@@ -119,6 +120,26 @@ LinearLoss::Evaluation LinearLikelihood<T>::evaluate(
     comm_.sum(hessian.data(), hessian.size());
   }
   return result;
+}
+
+template <class T>
+std::vector<LinearLoss::Curvature> LinearLikelihood<T>::curvatures(
+    std::span<const Index> outcomes, const Matrix<double>& coefficients,
+    std::span<const std::vector<Index>> features) {
+  std::vector<Curvature> found;
+  if (likelihood_.of_time()) return found;
+  for_blocks(std::ssize(outcomes), 16, [&](Range some) {
+    std::vector<std::vector<float>> weights(some.size(), std::vector<float>(design_->people()));
+    pass(outcomes.subspan(some.begin, some.size()), coefficients.middleRows(some.begin, some.size()),
+         Derivatives::none, [&](Index row, Index first, const Likelihood::Terms& terms) {
+           std::copy_n(terms.by_score_twice.data(), terms.by_score_twice.size(),
+                       weights[row].begin() + first);
+         });
+    for (Index row = 0; row < some.size(); ++row)
+      found.push_back(
+          DesignMoments(comm_, *design_, features[some.begin + row], weights[row]).curvature(false));
+  });
+  return found;
 }
 
 template <class T>

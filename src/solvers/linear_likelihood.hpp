@@ -24,6 +24,9 @@ class LinearLikelihood : public LinearLoss {
   /// Zero for an outcome that cannot be fitted: one without cases, or a logistic one without controls.
   double curvature(Index outcome) const override { return origins_[outcome].curvature; }
   void lead_with(std::span<const Index> features) override { design_->lead_with(features); }
+  bool leads_with_few() const override { return design_->leads_with_few(); }
+  std::vector<Curvature> curvatures(std::span<const Index> outcomes, const Matrix<double>& coefficients,
+                                    std::span<const std::vector<Index>> features) override;
 
   /// The same with every derivative, and each outcome's Hessian.
   Evaluation evaluate(std::span<const Index> outcomes, const Matrix<double>& coefficients,

@@ -1,9 +1,9 @@
 #include "solvers/proximal_newton.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/timing.hpp"
+#include "solvers/stall_watch.hpp"
 
 namespace pansurv {
 namespace {
@@ -25,55 +25,33 @@ Matrix<double> columns_of(const Matrix<double>& matrix, const std::vector<Index>
 
 double largest_of(const Eigen::RowVectorXd& values) { return values.size() > 0 ? values.maxCoeff() : 0; }
 
-/// Notices when a tolerance lies below the rounding of the gradient.
-class StallWatch {
- public:
-  bool stalled(double objective, double residual) {
-    constexpr int most_idle_steps = 50;
-    if (objective < objective_ - 1e-9 * std::abs(objective) || residual < 0.9 * residual_) {
-      objective_ = objective;
-      residual_ = std::min(residual, residual_);
-      idle_steps_ = 0;
-    }
-    return ++idle_steps_ > most_idle_steps;
-  }
-
- private:
-  double objective_ = infinity;
-  double residual_ = infinity;
-  int idle_steps_ = 0;
-};
-
 }  // namespace
 
 ProximalNewton::ProximalNewton(const Communicator& comm, LinearLoss& loss, std::vector<double> task_weights,
-                               PenaltyShape shape, const Matrix<float>& covariance, double tolerance)
+                               Eigen::RowVectorXd factors, const TermCovariance& covariance, double tolerance)
     : comm_(comm),
       loss_(&loss),
       task_weights_(std::move(task_weights)),
-      shape_(std::move(shape)),
+      factors_(std::move(factors)),
       covariance_(&covariance),
       mine_(comm.share(std::ssize(task_weights_))),
-      tao_(comm, mine_.size(), covariance.rows(), tolerance,
+      tao_(comm, mine_.size(), covariance.features(), tolerance,
            [this](const Matrix<double>& point, Matrix<double>& gradient) {
              return weighted_loss(point, gradient);
            }),
       hessian_(weighted_curvatures(loss, task_weights_, mine_)),
-      case_terms_(loss, std::ssize(task_weights_), mine_, covariance.rows()),
-      features_(covariance.rows()),
-      coefficients_(Matrix<double>::Zero(mine_.size(), covariance.rows())),
-      drift_(coefficients_),
-      damping_(Vector<double>::Ones(mine_.size())) {
-  std::iota(features_.begin(), features_.end(), 0);
-  std::ranges::copy_if(features_, std::back_inserter(working_),
-                       [&](Index p) { return shape_.factors[p] == 0; });
+      case_terms_(loss, std::ssize(task_weights_), mine_, covariance.features()),
+      coefficients_(Matrix<double>::Zero(mine_.size(), covariance.features())),
+      drift_(coefficients_) {
+  for (Index feature = 0; feature < factors_.size(); ++feature) {
+    if (factors_[feature] == 0) working_.push_back(feature);
+  }
   loss.lead_with(working_);
-  weighted_loss(coefficients_, gradient_);
-  losses_ = trial_losses_;
+  weighted_loss_ = weighted_loss(coefficients_, gradient_);
   shares_ = trial_shares_;
   if (!working_.empty()) fit_unpenalised();
-  const Eigen::RowVectorXd entry_lambdas = shape_.at(comm, 1, features_)->entry_lambdas(gradient_);
-  last_lambda_ = largest_lambda_ = largest_of((shape_.factors.array() > 0).select(entry_lambdas, 0.0));
+  const Eigen::RowVectorXd entry_lambdas = GroupPenalty(comm, 1, factors_).entry_lambdas(gradient_);
+  last_lambda_ = largest_lambda_ = largest_of((factors_.array() > 0).select(entry_lambdas, 0.0));
 }
 
 /// Lambda is here only the unit of the tolerance: a tenth of the gradient's sampling error.
@@ -83,21 +61,10 @@ void ProximalNewton::fit_unpenalised() {
     last_lambda_ = std::max(last_lambda_, 0.1 * task_weights_[k] * std::sqrt(loss_->curvature(k)));
   }
   if (last_lambda_ == 0) return;
-  const Eigen::RowVectorXd factors = shape_.factors;
-  shape_.factors *= 1e12;
+  const Eigen::RowVectorXd factors = factors_;
+  factors_ *= 1e12;
   solve(last_lambda_);
-  shape_.factors = factors;
-}
-
-void ProximalNewton::reweigh(const std::vector<double>& factors) {
-  std::ranges::transform(task_weights_, factors, task_weights_.begin(), std::multiplies());
-  const Vector<double> mine = Vector<double>::Map(factors.data() + mine_.begin, mine_.size());
-  gradient_.array().colwise() *= mine.array();
-  losses_.array() *= mine.array();
-  coefficients_.array().colwise() *= (mine.array() > 0).cast<double>();
-  drift_.array().colwise() *= mine.array();
-  hessian_.rescale((mine.array() > 0).select(mine, 1.0).cast<float>());
-  last_lambda_ = 0;
+  factors_ = factors;
 }
 
 template <class T>
@@ -106,13 +73,6 @@ Matrix<T> ProximalNewton::all_rows(const Matrix<T>& mine) const {
   all.middleRows(mine_.begin, mine_.size()) = mine;
   comm_.gather_in_place(all.data(), all.cols() * sizeof(T), comm_.shares(all.rows()));
   return all;
-}
-
-std::vector<double> ProximalNewton::losses() const {
-  const Matrix<double> weighted = all_rows<double>(losses_);
-  std::vector<double> plain = task_weights_;
-  for (Index k = 0; k < weighted.rows(); ++k) plain[k] = weighted(k, 0) / plain[k];
-  return plain;
 }
 
 double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<double>& gradient) {
@@ -126,7 +86,6 @@ double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<
   const LinearLoss::Evaluation at = loss_->evaluate(outcomes, points, whole_gradient_ ? all : leading);
   ++passes_;
   gradient.setZero(mine_.size(), points.cols());
-  trial_losses_.setZero(mine_.size());
   trial_shares_.setZero(mine_.size(), at.case_shares.cols());
   double total = 0;
   for (Index j = 0; j < std::ssize(outcomes); ++j) {
@@ -134,7 +93,6 @@ double ProximalNewton::weighted_loss(const Matrix<double>& coefficients, Matrix<
     total += task_weights_[k] * at.loss[j];
     if (k < mine_.begin || k >= mine_.end) continue;
     gradient.row(k - mine_.begin) = task_weights_[k] * at.gradient.row(j);
-    trial_losses_[k - mine_.begin] = task_weights_[k] * at.loss[j];
     if (at.case_shares.size() > 0) trial_shares_.row(k - mine_.begin) = at.case_shares.row(j);
   }
   return total;
@@ -147,23 +105,22 @@ bool ProximalNewton::solve(double lambda, int most_steps) {
 
 void ProximalNewton::iterate(double lambda, int most_steps) {
   const bool is_new = lambda != last_lambda_;
-  const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, features_);
+  const GroupPenalty penalty(comm_, lambda, factors_);
   // The strong rule has a feature's gradient grow as fast as lambda falls. Most grow far more slowly, and
   // letting in all the noise one lambda early costs more than the odd second check.
   const double fall = std::max(0.0, std::exchange(last_lambda_, lambda) - lambda);
-  admit(penalty->entry_lambdas(gradient_), lambda - fall / 3);
+  admit(penalty.entry_lambdas(gradient_), lambda - fall / 3);
   StallWatch watch;
   for (int steps = 0;;) {
-    const Eigen::RowVectorXd violations = penalty->violations(coefficients_, gradient_);
+    const Eigen::RowVectorXd violations = penalty.violations(coefficients_, gradient_);
     const double residual = largest_of(whole_gradient_ ? violations : violations(working_));
     if (!whole_gradient_ && residual <= tao_.tolerance()) {
       whole_gradient_ = true;
-      tao_.evaluate(coefficients_, gradient_);
-      losses_ = trial_losses_;
+      weighted_loss_ = tao_.evaluate(coefficients_, gradient_);
       continue;
     }
-    const double loss = comm_.sum_of(losses_.sum());
-    const double objective = loss + penalty->value(coefficients_);
+    if (steps == 1 && is_new) first_residual_ = residual;
+    const double objective = weighted_loss_ + penalty.value(coefficients_);
     if (!tao_.report(objective, residual) || steps == most_steps || watch.stalled(objective, residual))
       return;
     if (whole_gradient_) admit(violations, tao_.tolerance());
@@ -195,11 +152,11 @@ void ProximalNewton::admit(const Eigen::RowVectorXd& sizes, double threshold) {
 void ProximalNewton::update_working_set() {
   loss_->lead_with(working_);
   case_terms_.set_features(working_);
-  hessian_.set_covariance((*covariance_)(working_, working_));
+  hessian_.set_covariance(covariance_->among(working_));
 }
 
 void ProximalNewton::step(double lambda, double residual, bool is_first) {
-  const std::unique_ptr<Penalty> penalty = shape_.at(comm_, lambda, working_);
+  const GroupPenalty penalty(comm_, lambda, factors_(working_));
   const Matrix<double> start = columns_of(coefficients_, working_);
   const Matrix<double> slope = columns_of(gradient_, working_);
   hessian_.prepare();
@@ -207,16 +164,20 @@ void ProximalNewton::step(double lambda, double residual, bool is_first) {
   const Vector<double> weights = Vector<double>::Map(task_weights_.data() + mine_.begin, mine_.size());
   const auto curve = [&](const Matrix<float>& steps, Matrix<float>& slopes) {
     case_terms_.add_slopes(shares_, weights, steps, slopes);
+    hessian_.add_skewed_slopes(start, steps, slopes);
   };
   // Along a smooth path each first step misses by nearly what the last one did, so allowing for that often
   // saves the second.
   const Matrix<double> aim = is_first ? slope + columns_of(drift_, working_) : slope;
-  const Matrix<double> end = penalty->minimise_model(start, aim, hessian_, damping_, curve, accuracy);
+  const Matrix<double> end = penalty.minimise_model(start, aim, hessian_, damping_, curve, accuracy);
   Matrix<double> trial = coefficients_;
   trial(Eigen::seqN(0, trial.rows()), working_) = end;
 
-  // Leaving features out of the gradient pays only if they are most, since a check of all must follow.
-  const bool was_whole = std::exchange(whole_gradient_, 2 * std::ssize(working_) > trial.cols());
+  // Every feature must be checked at the solution. A step that is likely to reach it does that in its own
+  // pass.
+  const double likely_residual = is_first ? first_residual_ : residual / 5;
+  const bool was_whole =
+      std::exchange(whole_gradient_, !loss_->leads_with_few() || likely_residual < 0.9 * tao_.tolerance());
   Matrix<double> gradient;
   const double value = tao_.evaluate(trial, gradient);
   if (std::isfinite(value)) {
@@ -231,24 +192,18 @@ void ProximalNewton::step(double lambda, double residual, bool is_first) {
   }
 
   // Scores in float blur the loss by about this share of it.
-  const Vector<double> changes =
-      penalty->changes(trial_losses_ - losses_ - 1e-7 * losses_.cwiseAbs(), start, end);
-  std::vector<Index> verdicts(2);
-  for (Index k = 0; k < mine_.size(); ++k) {
-    const bool accepted = changes[k] <= 0;
-    ++verdicts[accepted ? 1 : 0];
-    damping_[k] = accepted ? std::max(1.0, damping_[k] / 2) : 3 * damping_[k];
-    if (!accepted) {
-      drift_.row(k).setZero();
-      continue;
-    }
-    coefficients_.row(k) = trial.row(k);
-    gradient_.row(k) = gradient.row(k);
-    losses_[k] = trial_losses_[k];
-    shares_.row(k) = trial_shares_.row(k);
+  const double penalty_before = penalty.value(start);
+  if (!(value + penalty.value(end) <= weighted_loss_ + penalty_before + 1e-7 * std::abs(weighted_loss_))) {
+    damping_ *= 3;
+    drift_.setZero();
+    whole_gradient_ = was_whole;
+    return;
   }
-  comm_.sum(verdicts);
-  whole_gradient_ = (verdicts[0] == 0 || was_whole) && (verdicts[1] == 0 || whole_gradient_);
+  damping_ = std::max(1.0, damping_ / 2);
+  coefficients_ = std::move(trial);
+  gradient_ = std::move(gradient);
+  weighted_loss_ = value;
+  shares_ = trial_shares_;
 }
 
 Archive ProximalNewton::state() {
@@ -256,9 +211,8 @@ Archive ProximalNewton::state() {
   state.put("working", working_);
   state.put_matrix("coefficients", all_rows(coefficients_));
   state.put_matrix("gradient", all_rows(gradient_));
-  state.put("scalars", std::vector{last_lambda_, whole_gradient_ ? 1.0 : 0.0});
-  state.put_matrix("losses", all_rows<double>(losses_));
-  state.put_matrix("damping", all_rows<double>(damping_));
+  state.put("scalars", std::vector{last_lambda_, whole_gradient_ ? 1.0 : 0.0, weighted_loss_, damping_,
+                                   first_residual_});
   state.put_matrix("shares", all_rows(shares_));
   state.put_matrix("drift", all_rows(drift_));
   state.put_scalar("passes", passes_);
@@ -280,8 +234,9 @@ void ProximalNewton::restore(const Archive& state) {
   const std::vector<double>& scalars = state.get<double>("scalars");
   last_lambda_ = scalars[0];
   whole_gradient_ = scalars[1] != 0;
-  losses_ = my_rows("losses", 0.0);
-  damping_ = my_rows("damping", 0.0);
+  weighted_loss_ = scalars[2];
+  damping_ = scalars[3];
+  first_residual_ = scalars[4];
   shares_ = my_rows("shares", 0.0F);
   drift_ = my_rows("drift", 0.0);
   passes_ = state.scalar<Index>("passes");

@@ -5,13 +5,15 @@
 
 #include "parallel/communicator.hpp"
 #include "solvers/linear_loss.hpp"
+#include "solvers/term_covariance.hpp"
 
 namespace pansurv {
 
 /// Minimises loss + ridge/2 |coefficients|^2 for many outcomes at once without forming their Hessians.
 ///
 /// Each outcome has its own L-BFGS iteration, and they share the passes over the data. The features'
-/// covariance, which every outcome's Hessian resembles, is the preconditioner.
+/// covariance, which every outcome's Hessian resembles, is the preconditioner. The iterations are split
+/// over the ranks.
 class QuasiNewton {
  public:
   struct Limits {
@@ -25,22 +27,19 @@ class QuasiNewton {
     std::vector<double> first_loss{};  ///< at the start
   };
 
-  QuasiNewton(Communicator comm, Matrix<float> covariance, double ridge);
-  /// With the covariance of the features `covered` alone, out of `features`. The others count as
-  /// uncorrelated.
-  QuasiNewton(Communicator comm, Matrix<float> covariance, double ridge, std::vector<Index> covered,
-              Index features);
+  QuasiNewton(Communicator comm, TermCovariance covariance, double ridge)
+      : comm_(std::move(comm)), covariance_(std::move(covariance)), ridge_(ridge) {}
+  QuasiNewton(Communicator comm, Matrix<float> covariance, double ridge)
+      : QuasiNewton(std::move(comm), TermCovariance(std::move(covariance)), ridge) {}
   /// Starts from zero. Collective.
   Solution minimise(LinearLoss& loss, std::span<const Index> outcomes, Limits limits);
 
  private:
-  void precondition(Matrix<double>& vectors, const std::vector<double>& curvatures);
+  void precondition(Matrix<float>& vectors, const std::vector<double>& curvatures);
 
   Communicator comm_;
-  Matrix<float> covariance_;
+  TermCovariance covariance_;
   double ridge_;
-  std::vector<Index> covered_;
-  Index features_;
   /// Of covariance + 2^key I. Outcomes with a like ratio of ridge to curvature share one.
   std::map<int, Eigen::LLT<Eigen::MatrixXf>> factors_;
 };

@@ -6,11 +6,11 @@
 
 namespace pansurv {
 
-void SecantHessian::set_covariance(Matrix<float> covariance) {
+void SecantHessian::set_covariance(TermCovariance covariance) {
   covariance_ = std::move(covariance);
-  const Index p = covariance_.rows();
-  Vector<float> leading = Vector<float>::LinSpaced(p, 1, 2);
-  for (int iteration = 0; iteration < 20; ++iteration) leading = covariance_ * leading.normalized();
+  const Index p = covariance_.features();
+  Vector<float> leading = Vector<float>::LinSpaced(covariance_.values.rows(), 1, 2);
+  for (int iteration = 0; iteration < 20; ++iteration) leading = covariance_.values * leading.normalized();
   covariance_norm_ = std::max(1.0F, leading.norm());
   for (Secant& secant : secants_) {
     secant.step.conservativeResizeLike(Matrix<float>::Zero(curvatures_.size(), p));
@@ -19,12 +19,20 @@ void SecantHessian::set_covariance(Matrix<float> covariance) {
 }
 
 Matrix<float> SecantHessian::uncorrected(const Matrix<float>& vectors) const {
-  Matrix<float> products(vectors.rows(), vectors.cols());
-  // A small product is over before oneDNN has compiled it.
-  if (vectors.size() * vectors.cols() < (1 << 18)) {
-    products.noalias() = vectors * covariance_;
-  } else {
-    multiply(factor(vectors), factor(covariance_), products.data());
+  const auto times_covered = [&](const Matrix<float>& some) {
+    Matrix<float> products(some.rows(), some.cols());
+    // A small product is over before oneDNN has compiled it.
+    if (some.size() * some.cols() < (1 << 18)) {
+      products.noalias() = some * covariance_.values;
+    } else {
+      multiply(factor(some), factor(covariance_.values), products.data());
+    }
+    return products;
+  };
+  Matrix<float> products = covariance_.covers_all() ? times_covered(vectors) : vectors;
+  if (!covariance_.covers_all()) {
+    const auto rows = Eigen::seqN(0, vectors.rows());
+    products(rows, covariance_.covered) = times_covered(vectors(rows, covariance_.covered));
   }
   products.array().colwise() *= curvatures_.array();
   return products;
@@ -36,9 +44,26 @@ void SecantHessian::learn(const Matrix<float>& step, const Matrix<float>& gradie
   if (secants_.size() > remembered) secants_.pop_front();
 }
 
-void SecantHessian::rescale(const Vector<float>& factors) {
-  curvatures_.array() *= factors.array();
-  for (Secant& secant : secants_) secant.residual.array().colwise() *= factors.array();
+void SecantHessian::add_skewed_slopes(const Matrix<double>& start, const Matrix<float>& steps,
+                                      Matrix<float>& slopes) const {
+  if (std::ranges::count(covariance_.skews, 0.0F) == covariance_.features()) return;
+  using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
+  const Row skews = as_array(covariance_.skews.data(), covariance_.features()).transpose();
+  const Row inverses = (skews != 0).select(1 / skews, 0.0F);
+  // Beyond this the curvature stays, since the steps of all an outcome's features shrink with the steepest.
+  constexpr float largest_exponent = 4;
+  Row exponents;
+  const auto beyond_linear = [&](const Row& coefficients) -> Row {
+    exponents = (skews * coefficients).max(0.0F);
+    return (exponents.min(largest_exponent).exp() * (1 + (exponents - largest_exponent).max(0.0F)) - 1 -
+            exponents) *
+           inverses;
+  };
+  for (Index k = 0; k < steps.rows(); ++k) {
+    const Row from = start.row(k).cast<float>();
+    slopes.row(k).array() +=
+        curvatures_[k] * (beyond_linear(from + steps.row(k).array()) - beyond_linear(from));
+  }
 }
 
 void SecantHessian::prepare() {

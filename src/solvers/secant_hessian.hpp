@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "core/arrays.hpp"
+#include "solvers/term_covariance.hpp"
 
 namespace pansurv {
 
@@ -22,14 +22,16 @@ class SecantHessian {
   explicit SecantHessian(Vector<float> curvatures) : curvatures_(std::move(curvatures)) {}
 
   /// The covariance of the features in the list. Earlier features keep their places.
-  void set_covariance(Matrix<float> covariance);
+  void set_covariance(TermCovariance covariance);
   void learn(const Matrix<float>& step, const Matrix<float>& gradient_change);
-  /// For when each outcome's loss has been multiplied by a positive factor.
-  void rescale(const Vector<float>& factors);
   /// Brings the corrections up to date; call it before times().
   void prepare();
 
   Matrix<float> times(const Matrix<float>& vectors) const;
+  /// Adds what the skews of sparse features add to the slopes over steps from `start`. Curvatures that fall
+  /// are taken to stay, so that this is the gradient of a convex term.
+  void add_skewed_slopes(const Matrix<double>& start, const Matrix<float>& steps,
+                         Matrix<float>& slopes) const;
   /// For each outcome, about the largest eigenvalue.
   Vector<double> steepness() const { return curvatures_.cast<double>() * covariance_norm_; }
 
@@ -41,7 +43,7 @@ class SecantHessian {
   void correct(const Matrix<float>& vectors, Matrix<float>& products) const;
 
   Vector<float> curvatures_;
-  Matrix<float> covariance_;
+  TermCovariance covariance_;
   double covariance_norm_ = 1;
   std::deque<Secant> secants_;
   /// Outcome k's Hessian gains a a' - b b', from row k of each pair.

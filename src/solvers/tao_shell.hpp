@@ -10,7 +10,8 @@ namespace pansurv {
 
 /// Runs an algorithm of ours as a PETSc TAO solver, since TAO has none for the L2,1 penalty. TAO then owns
 /// the vectors, the convergence test and the reporting: -tao_monitor, -tao_view, -tao_gatol and -log_view all
-/// work. A vector is a row-major matrix whose rows are split over the ranks. Every member is collective.
+/// work. A vector is a row-major matrix whose rows are split over the ranks. An algorithm that keeps its own
+/// vectors has no rows and no objective. Every member is collective.
 class TaoShell {
  public:
   using Objective = std::function<double(const Matrix<double>& point, Matrix<double>& gradient)>;

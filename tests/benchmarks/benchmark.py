@@ -58,6 +58,7 @@ KNOWN = {
     + scaling.FULL_SIZE
     + time_varying.FULL_SIZE
     + shared_trees.FULL_SIZE
+    + sparse_histories.FULL_SIZE
     + trajectory.BENCHMARKS
     + trajectory.FULL_SIZE
 }

@@ -1,5 +1,7 @@
 """Ratios, intervals and tests: against R where it does the same, and against a known truth."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -251,6 +253,24 @@ def test_outcomes_that_cannot_be_fitted_get_their_reason(tmp_path):
     )
     notes = table(output, "hazard_ratios").groupby("outcome").note.first()
     assert notes.y0 == "" and "no events with a weight" in notes.y1 and "fewer events than" in notes.y2
+
+
+def test_a_category_with_more_levels_than_events_is_neither_fitted_nor_counted_in_memory(tmp_path):
+    frame = people(n=6000, features=2, outcomes=1).assign(x0=lambda f: "l" + (f.index % 2000).astype(str))
+    megabytes = []
+    for events in (5000, 1000):
+        study = (
+            study_of(tmp_path, frame.assign(y0=(frame.index < events) * 1))
+            + EVERYONE
+            + models(m="type = cox")
+        )
+        said = run_study(tmp_path, study, command="check")[1].stdout
+        megabytes.append(int(re.search(r"about (\d+) MB of memory", said)[1]))
+    # The design is 96 MB, and each Hessian 32 MB.
+    assert megabytes[0] > megabytes[1] + 96 + 4 * 32
+    output, done = run_study(tmp_path, study, ranks=2)
+    assert "fewer events than the model's 2000 terms" in done.stdout
+    assert (output / "models" / "m.h5").stat().st_size < 8e6
 
 
 def test_the_sample_size_table_has_the_shrinkage_of_r(tmp_path):

@@ -45,6 +45,50 @@ class StrongestRatios {
   std::multimap<double, std::string> lines_;
 };
 
+/// A penalised model of thousands of rare terms and many outcomes would have millions of rows, none with a
+/// test. Of its rare terms, each outcome then lists those with the largest standardised coefficients.
+class RareTermCut {
+ public:
+  RareTermCut(const FittedModel& file, const StoredRatios& stored) : stored_(&stored) {
+    constexpr Index most_rows = 200'000;
+    const Index outcomes = std::ssize(stored.support().outcomes());
+    // The report draws a stored path, and learns from this table which of its terms to withhold.
+    if (!stored.is_penalised() || std::ssize(stored.support().terms()) * outcomes <= most_rows ||
+        file.has("path/coefficients") || !file.has("preprocessing/terms/sparse"))
+      return;
+    is_rare_ = file.read<std::uint8_t>("preprocessing/terms/sparse");
+    if (std::ranges::count(is_rare_, 1) < TermLayout::fewest_sparse) is_rare_.clear();
+    deviations_ = file.read<double>("preprocessing/terms/deviation");
+    kept_ = static_cast<std::size_t>(std::max<Index>(100, most_rows / outcomes));
+  }
+
+  bool may_cut(Index term) const { return !is_rare_.empty() && is_rare_[term] != 0; }
+  /// Ascending.
+  std::vector<Index> terms_of(Index outcome) const {
+    std::vector<Index> terms;
+    std::vector<std::pair<double, Index>> rare;
+    for (Index term = 0; term < std::ssize(stored_->support().terms()); ++term) {
+      if (!stored_->uses(term, outcome)) continue;
+      if (!may_cut(term)) {
+        terms.push_back(term);
+      } else if (const double size = std::abs(stored_->fitted(term, outcome)); size > 0) {
+        rare.emplace_back(-size * deviations_[term], term);
+      }
+    }
+    const auto end = rare.begin() + static_cast<Index>(std::min(kept_, rare.size()));
+    std::nth_element(rare.begin(), end, rare.end());
+    for (auto one = rare.begin(); one != end; ++one) terms.push_back(one->second);
+    std::ranges::sort(terms);
+    return terms;
+  }
+
+ private:
+  const StoredRatios* stored_;
+  std::vector<std::uint8_t> is_rare_;  ///< empty if nothing is cut
+  std::vector<double> deviations_;
+  std::size_t kept_ = 0;
+};
+
 ResultTable& outcome_table(Gate& gate, const char* name, std::vector<TableColumn> columns) {
   columns.insert(columns.begin(), {{"model", ColumnType::text}, {"outcome", ColumnType::text}});
   return gate.table(name, std::move(columns));
@@ -135,9 +179,10 @@ void RatioTables::add_ratios(const std::string& model, const FittedModel& file, 
       splines.emplace(group.terms.front(), group);
   }
   StrongestRatios strongest;
+  const RareTermCut cut(file, stored);
   for (Index k = 0; k < std::ssize(support.outcomes()); ++k) {
-    for (Index term = 0; term < std::ssize(terms); ++term) {
-      if (!stored.uses(term, k) || stored.origins()[term].kind == TermOrigin::Kind::spline) continue;
+    for (const Index term : cut.terms_of(k)) {
+      if (stored.origins()[term].kind == TermOrigin::Kind::spline) continue;
       const LogRatio found = splines.contains(term)
                                  ? LogRatio{.p = stored.joint_test(splines.at(term), k)[2],
                                             .note = "a spline: its ratios are in dose_response.csv"}
@@ -165,7 +210,8 @@ void RatioTables::add_ratios(const std::string& model, const FittedModel& file, 
           row[note_column] = noted->text();
         // That a rare term, or any term of a rare outcome, was selected is itself a finding about a few
         // people.
-        basis.listed = chooses_terms && !edition.shows({basis.people, basis.events, basis.group});
+        basis.listed =
+            (chooses_terms || cut.may_cut(term)) && !edition.shows({basis.people, basis.events, basis.group});
         edition.add_row(basis, row);
       }
       if (ratios_.editions().back().shows(basis))

@@ -25,6 +25,9 @@ class StoredRatios {
   const ModelSupport& support() const { return support_; }
   const std::vector<TermOrigin>& origins() const { return origins_; }
   bool is_tested() const { return !p_.empty(); }
+  bool is_penalised() const { return penalised_; }
+  /// The stored coefficient, whatever the notes say of it.
+  double fitted(Index term, Index outcome) const { return coefficients_[cell(term, outcome)]; }
   bool uses(Index term, Index outcome) const { return uses_.empty() || uses_[cell(term, outcome)] != 0; }
 
   LogRatio of_term(Index term, Index outcome) const;

@@ -62,18 +62,8 @@ void Stability::add_fit(const Archive& fit) {
 }
 
 void Stability::add_path(const Archive& fit) {
-  const auto& path = fit.get<double>("path/coefficients");
-  const auto& deviations = fit.get<double>("preprocessing/terms/deviation");
-  const Index points = fit.dataset("path/coefficients").shape.at(0);
-  add_rankings("lasso", fit, [&](Index term, Index k) {
-    for (Index point = 0; point < points; ++point) {
-      // Of terms that enter together, the larger is first.
-      const double size =
-          std::abs(path[(point * std::ssize(deviations) + term) * outcomes_ + k]) * deviations[term];
-      if (size > 0) return static_cast<double>(points - point) + size / (1 + size);
-    }
-    return 0.0;
-  });
+  const auto& entries = fit.get<double>("path/entry");
+  add_rankings("lasso", fit, [&](Index term, Index k) { return entries[term * outcomes_ + k]; });
 }
 
 std::vector<double> Stability::frequencies(const std::string& method, Index outcome, Index size) const {

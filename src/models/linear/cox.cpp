@@ -5,9 +5,9 @@
 #include "models/linear/cox_regression.hpp"
 #include "models/linear/episode_terms.hpp"
 #include "models/linear/schoenfeld_curves.hpp"
+#include "models/linear/split_design.hpp"
 #include "models/linear/term_choice.hpp"
-#include "models/usual_terms.hpp"
-#include "solvers/compact_cox.hpp"
+#include "solvers/design_moments.hpp"
 #include "solvers/schoenfeld.hpp"
 #include "survival/strata.hpp"
 
@@ -92,40 +92,30 @@ class SchoenfeldRegression : public CoxRegression {
 
 /// In float, which halves the memory and the time of a wide fit.
 struct RidgeDesign {
-  RidgeDesign(const FitJob& job, double ridge, bool may_be_compact) {
-    if (const auto usual = may_be_compact ? usual_terms(job) : std::nullopt) {
-      compact.emplace(*usual);
-      job.comm.agree([&] {
-        job.encoder.encode(job.training.rows,
-                           [&](Range, const Matrix<double>& terms) { compact->append(terms); });
-      });
-      compact_solver = quasi_newton_for(job.comm, *compact, ridge);
-    } else {
-      dense.emplace(job.comm, training_design<float>(job, 0), 0, ridge);
-    }
-  }
+  RidgeDesign(const FitJob& job, double ridge)
+      : design(design_for(job)), solver(job.comm, covariance_of(job.comm, design), ridge) {}
 
-  QuasiNewton& solver() { return dense ? dense->quasi_newton : compact_solver.value(); }
+  static Design<float> design_for(const FitJob& job) {
+    TrainingRange range(job.encoder.terms());
+    return splits_designs(job) ? split_design(job, job.training, 0, range) : training_design<float>(job, 0);
+  }
   std::unique_ptr<LinearLoss> loss(const TrainingRiskSets& sets) {
-    if (compact) return std::make_unique<CompactCox>(*compact, sets.events());
-    if (sets.of_episodes) return std::make_unique<EpisodeCox<float>>(dense.value().design, *sets.of_episodes);
-    return std::make_unique<LinearCox<float>>(dense.value().design, sets.events());
+    if (sets.of_episodes) return std::make_unique<EpisodeCox<float>>(design, *sets.of_episodes);
+    return std::make_unique<LinearCox<float>>(design, sets.events());
   }
 
-  std::optional<SolvableDesign<float>> dense;
-  std::optional<CompactTerms> compact;
-  std::optional<QuasiNewton> compact_solver;
+  Design<float> design;
+  QuasiNewton solver;
 };
 
-Archive fit_without_hessians(const FitJob& job, const TrainingRiskSets& risk_sets, double ridge,
-                             bool has_all_terms) {
-  auto& shared = job.prepared.get<RidgeDesign>(job, ridge, has_all_terms && !risk_sets.of_episodes);
+Archive fit_without_hessians(const FitJob& job, const TrainingRiskSets& risk_sets, double ridge) {
+  auto& shared = job.prepared.get<RidgeDesign>(job, ridge);
   const std::unique_ptr<LinearLoss> kept = shared.loss(risk_sets);
   LinearLoss& loss = *kept;
   std::vector<Index> outcomes = places_in({0, job.outcomes.size()});
   std::erase_if(outcomes, [&](Index k) { return loss.curvature(k) == 0; });
   // This leaves all coefficients together within about 3% of one standard error of the optimum.
-  const QuasiNewton::Solution near = shared.solver().minimise(loss, outcomes, {1e-3, 300});
+  const QuasiNewton::Solution near = shared.solver.minimise(loss, outcomes, {1e-3, 300});
   OutcomeEstimates found;
   note_weightless_outcomes(job, loss, found.notes);
   for (Index j = 0; j < std::ssize(outcomes); ++j) {
@@ -203,8 +193,7 @@ Archive CoxModel::fit(const FitJob& job) const {
       0, ridge_, job.time.scale, training_strata(job, terms_.strata),
       case_weights(for_rows_at_risk(job, job.training, job.training.weights), weights)};
   const TrainingRiskSets risk_sets(job, setting.strata, weights, schoenfeld_);
-  if (!forms_hessians(job.encoder.terms()))
-    return fit_without_hessians(job, risk_sets, ridge_, select_ == Select::none);
+  if (!forms_hessians(job.encoder.terms())) return fit_without_hessians(job, risk_sets, ridge_);
 
   const std::optional<Sandwich> sandwich = sandwich_of(job, cluster(), has_repeated_events(job) || robust());
   if (!schoenfeld_) {

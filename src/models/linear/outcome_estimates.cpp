@@ -184,7 +184,8 @@ Archive OutcomeEstimates::archive(const FitJob& job, bool with_errors) const {
   if (!with_errors) return stored;
   stored.put_matrix("standard_errors", per_original_unit(errors, job.encoder));
   stored.put("likelihood_ratio", likelihood_ratios);
-  if (keeps_covariance(job)) store_covariances(*this, job, errors, stored);
+  const bool fitted_nothing = of_outcome.empty() && job.outcomes.size() == job.training.follow_up.outcomes();
+  if (keeps_covariance(job) && !fitted_nothing) store_covariances(*this, job, errors, stored);
   if (job.tests_terms) store_tests(*this, job, stored);
   return stored;
 }

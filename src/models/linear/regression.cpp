@@ -5,19 +5,16 @@
 #include <map>
 
 #include "models/linear/episode_terms.hpp"
+#include "models/linear/hopeless_fits.hpp"
 
 namespace pansurv {
 namespace {
-
-/// With more terms than this, a fit that has fewer events than terms crawls towards coefficients that mean
-/// nothing. Smaller ones are quick, and are fitted as R fits them.
-constexpr Index many_terms = 100;
 
 /// Fits a job's outcomes on one design.
 class DesignFit {
  public:
   DesignFit(const FitJob& job, Regression& regression, const Sandwich* sandwich,
-            const std::vector<TermShape>& shapes, SolvableDesign<double>& solvable)
+            const std::vector<TermShape>& shapes, SolvableDesign& solvable)
       : job_(job),
         regression_(regression),
         sandwich_(sandwich),
@@ -120,7 +117,7 @@ class DesignFit {
   const FitJob& job_;
   Regression& regression_;
   const Sandwich* sandwich_;
-  SolvableDesign<double>& solvable_;
+  SolvableDesign& solvable_;
   LinearLoss& loss_;
   Index own_;
   std::vector<TermShape> shapes_;
@@ -141,7 +138,7 @@ std::vector<Index> outcomes_to_fit(const FitJob& job, const Regression& regressi
     if (counts[k].events == 0) continue;
     if (!(loss.curvature(k) > 0)) {
       notes.add(job.outcomes.begin + k, FitNotes::all, NoteKind::not_fitted, regression.why_unfitted(k));
-    } else if (regression.setting.ridge == 0 && terms > std::max(many_terms, counts[k].events)) {
+    } else if (regression.setting.ridge == 0 && is_hopeless(terms, counts[k].events)) {
       notes.add(
           job.outcomes.begin + k, FitNotes::all, NoteKind::not_fitted,
           fmt::format("it has fewer events than the model's {} terms; use fewer terms, or a penalty", terms));
@@ -205,7 +202,7 @@ OutcomeEstimates fit_regression(const FitJob& job, Regression& regression,
   const std::map<Index, double> null_losses = losses_of_shapes_alone(job, own, without_terms, outcomes);
   auto& terms = job.prepared.get<RegressionTerms>(job, regression.setting);
   std::map<Index, std::vector<OutcomeEstimate>> by_imputation;
-  terms.for_designs(job, regression.setting, [&](SolvableDesign<double>& design) {
+  terms.for_designs(job, regression.setting, [&](SolvableDesign& design) {
     for (auto& [k, estimate] :
          DesignFit(job, regression, sandwich ? &*sandwich : nullptr, terms.shapes(), design).run(outcomes))
       by_imputation[k].push_back(std::move(estimate));
@@ -215,7 +212,7 @@ OutcomeEstimates fit_regression(const FitJob& job, Regression& regression,
     by_slopes[terms.slopes_needed(fits.front().fit.coefficients, fits.front().sampling.events)].push_back(k);
   by_slopes.erase(std::vector<Index>());
   for (const auto& [slopes, some] : by_slopes) {
-    SolvableDesign<double> design(job.comm, terms.with_slopes(own, slopes), own, 0);
+    SolvableDesign design(job.comm, terms.with_slopes(own, slopes), own, 0);
     for (auto& [k, estimate] :
          DesignFit(job, regression, sandwich ? &*sandwich : nullptr, terms.shapes(), design).run(some))
       by_imputation[k].front() = std::move(estimate);

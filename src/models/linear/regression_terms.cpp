@@ -151,16 +151,16 @@ Matrix<double> RegressionTerms::with_slopes(Index own, const std::vector<Index>&
 }
 
 void RegressionTerms::for_designs(const FitJob& job, const RegressionSetting& setting,
-                                  const std::function<void(SolvableDesign<double>&)>& use) {
+                                  const std::function<void(SolvableDesign&)>& use) {
   if (single_) return use(*single_);
   const Timeline timeline(job.comm, part_of(job.training.follow_up, job.outcomes), setting.scale,
                           setting.strata);
   const MultipleImputation imputation =
       imputation_given_outcome(job.comm, with_gaps_, timeline, 0, setting.weights, job.training.rows);
   for (int m = 0; m < job.imputations; ++m) {
-    SolvableDesign<double> design(
-        job.comm, joined_columns(setting.own, imputation.completed(m), job.encoder.terms(), {}), setting.own,
-        0);
+    SolvableDesign design(job.comm,
+                          joined_columns(setting.own, imputation.completed(m), job.encoder.terms(), {}),
+                          setting.own, 0);
     use(design);
   }
 }

@@ -12,15 +12,14 @@
 namespace pansurv {
 
 /// A design with the solver that its covariance preconditions.
-template <class T>
 struct SolvableDesign {
   /// The first `own` columns are as for design_of. Collective.
-  SolvableDesign(const Communicator& comm, Design<T> given, Index own, double ridge)
+  SolvableDesign(const Communicator& comm, Design<double> given, Index own, double ridge)
       : design(std::move(given)), quasi_newton(comm, covariance(comm, own), ridge) {}
-  SolvableDesign(const Communicator& comm, Matrix<T> values, Index own, double ridge)
-      : SolvableDesign(comm, Design<T>(std::move(values)), own, ridge) {}
+  SolvableDesign(const Communicator& comm, Matrix<double> values, Index own, double ridge)
+      : SolvableDesign(comm, Design<double>(std::move(values)), own, ridge) {}
 
-  Design<T> design;
+  Design<double> design;
   QuasiNewton quasi_newton;
 
  private:
@@ -49,7 +48,7 @@ class RegressionTerms {
 
   /// Calls `use` with the one design, or with each of the imputations for the job's one outcome.
   void for_designs(const FitJob& job, const RegressionSetting& setting,
-                   const std::function<void(SolvableDesign<double>&)>& use);
+                   const std::function<void(SolvableDesign&)>& use);
   /// The GapSlopes that an outcome needs, given its fit without any. Not collective.
   std::vector<Index> slopes_needed(const Eigen::RowVectorXd& coefficients, double events) const {
     return slopes_.needed(fills_, coefficients, events);
@@ -63,7 +62,7 @@ class RegressionTerms {
  private:
   void follow_episodes(const FitJob& job, const RegressionSetting& setting);
 
-  std::optional<SolvableDesign<double>> single_;
+  std::optional<SolvableDesign> single_;
   Matrix<double> with_gaps_;  ///< for multiple imputation
   std::vector<TermShape> shapes_;
   GapSlopes slopes_;  ///< for a fit that tests its terms

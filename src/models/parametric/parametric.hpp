@@ -45,6 +45,7 @@ class LogisticModel : public ParametricModel {
             .unpenalised = penalty_ == Penalised::none,
             .outcomes_per_job = 32,
             .bytes_per_term = penalty_ == Penalised::none ? 8.0 : 4.0,
+            .holds_sparse_terms = penalty_ != Penalised::none,
             .solved_by_petsc = penalty_ != Penalised::none,
             .tunes_each_outcome = penalty_ != Penalised::none};
   }

@@ -1,7 +1,8 @@
 #include "models/penalised/judged_path.hpp"
 
 #include "models/linear/episode_terms.hpp"
-#include "models/training_range.hpp"
+#include "models/linear/split_design.hpp"
+#include "solvers/design_moments.hpp"
 #include "solvers/episode_cox.hpp"
 #include "solvers/linear_cox.hpp"
 
@@ -60,9 +61,18 @@ Design<float> bounded_validation(const FitJob& job, const Design<float>& trainin
 }  // namespace
 
 PathDesigns::PathDesigns(const FitJob& job, Index own)
-    : training(training_design<float>(job, own)),
-      validation(bounded_validation(job, training, own)),
-      covariance(training.covariance(job.comm)) {}
+    : range(job.encoder.terms()),
+      training(splits_designs(job) ? split_design(job, job.training, own, range)
+                                   : training_design<float>(job, own)),
+      validation(splits_designs(job) ? split_design(job, job.validation, own, range)
+                                     : bounded_validation(job, training, own)),
+      covariance(covariance_of(job.comm, training)) {}
+
+bool keeps_whole_path(const FitJob& job) {
+  constexpr Index most_coefficients = 200'000;
+  return job.encoder.layout().sparse.empty() ||
+         job.encoder.terms() * job.training.follow_up.outcomes() <= most_coefficients;
+}
 
 MakeLoss cox_losses(const FitJob& job, const LinearModel& model) {
   return [&job, &model](const Sample& sample, Design<float>& design, const std::vector<int>& frequencies) {
@@ -76,7 +86,7 @@ MakeLoss cox_losses(const FitJob& job, const LinearModel& model) {
   };
 }
 
-JudgedPath::JudgedPath(const FitJob& job, PathDesigns& designs, const MakeLoss& make_loss)
+PathLosses::PathLosses(const FitJob& job, PathDesigns& designs, const MakeLoss& make_loss)
     : job_(&job), designs_(&designs) {
   const Sample& training = job.training;
   losses_.push_back(make_loss(training, designs.training, training.weights));
@@ -98,42 +108,23 @@ JudgedPath::JudgedPath(const FitJob& job, PathDesigns& designs, const MakeLoss& 
   }
 }
 
-void JudgedPath::start(const std::vector<double>& task_weights, const PenaltyShape& shape, double tolerance) {
-  for (Index k = 0; k < std::ssize(task_weights); ++k) {
-    if (task_weights[k] > 0) open_.push_back(k);
-  }
-  for (const std::shared_ptr<LinearLoss>& loss : losses_) {
-    // A fold is scaled up to the size of the whole sample, so that a lambda means the same in each.
-    const double scale = solvers_.empty() ? 1 : inner_folds / (inner_folds - 1.0);
-    std::vector<double> weights = task_weights;
-    for (const Index k : open_) weights[k] *= loss->curvature(k) > 0 ? scale : 0;
-    solvers_.emplace_back(job_->comm, *loss, weights, shape, designs_->covariance, tolerance);
-  }
+std::vector<double> PathLosses::weights_for(std::size_t path, std::vector<double> task_weights) const {
+  // A fold is scaled up to the size of the whole sample, so that a lambda means the same in each.
+  const double scale = path == 0 ? 1 : inner_folds / (inner_folds - 1.0);
+  for (const Index k : open_) task_weights[k] *= losses_[path]->curvature(k) > 0 ? scale : 0;
+  return task_weights;
 }
 
-void JudgedPath::reweigh(const std::vector<double>& factors) {
-  for (ProximalNewton& solver : solvers_) solver.reweigh(factors);
-  std::erase_if(open_, [&](Index k) { return factors[k] == 0; });
+void PathLosses::judge(std::size_t fold, const Matrix<double>& coefficients, std::vector<double>& held_out) {
+  Matrix<double> of_open(std::ssize(open_), coefficients.cols());
+  for (Index j = 0; j < of_open.rows(); ++j) of_open.row(j) = coefficients.row(open_[j]);
+  judges_[fold]->lead_with(designs_->training.leading());
+  const std::vector<double> losses =
+      judges_[fold]->evaluate(open_, of_open, LinearLoss::Derivatives::none).loss;
+  for (std::size_t j = 0; j < open_.size(); ++j) held_out[open_[j]] += losses[j];
 }
 
-std::vector<double> JudgedPath::advance(double lambda, bool& converged, int most_steps) {
-  converged = solver().solve(lambda, most_steps);
-  std::vector<double> held_out(job_->outcomes.size());
-  for (std::size_t fold = 0; fold < judges_.size(); ++fold) {
-    ProximalNewton& judged = solvers_.size() > 1 ? solvers_[fold + 1] : solver();
-    if (solvers_.size() > 1) judged.solve(lambda, most_steps);
-    judges_[fold]->lead_with(designs_->training.leading());
-    const Matrix<double> all = judged.coefficients();
-    const std::vector<double> losses =
-        judges_[fold]
-            ->evaluate(open_, all(open_, Eigen::seqN(0, all.cols())), LinearLoss::Derivatives::none)
-            .loss;
-    for (std::size_t j = 0; j < open_.size(); ++j) held_out[open_[j]] += losses[j];
-  }
-  return held_out;
-}
-
-std::vector<double> JudgedPath::log_likelihoods(const Matrix<double>& coefficients) {
+std::vector<double> PathLosses::log_likelihoods(const Matrix<double>& coefficients) {
   std::vector<Index> outcomes = places_in({0, coefficients.rows()});
   std::vector<double> values =
       losses_.front()
@@ -142,19 +133,6 @@ std::vector<double> JudgedPath::log_likelihoods(const Matrix<double>& coefficien
           .loss;
   for (const Index k : outcomes) values[k] *= loss().curvature(k) > 0 ? -1 : not_a_number;
   return values;
-}
-
-Archive JudgedPath::state() {
-  Archive state;
-  const std::span<const Index> leading = designs_->training.leading();
-  state.put("leading", std::vector(leading.begin(), leading.end()));
-  for (std::size_t s = 0; s < solvers_.size(); ++s) state.insert(std::to_string(s), solvers_[s].state());
-  return state;
-}
-
-void JudgedPath::restore(const Archive& state) {
-  designs_->training.lead_with(state.get<Index>("leading"));
-  for (std::size_t s = 0; s < solvers_.size(); ++s) solvers_[s].restore(state.under(std::to_string(s)));
 }
 
 }  // namespace pansurv

@@ -24,6 +24,7 @@ class LassoCoxModel : public LinearModel {
             .chooses_terms = screen_.has_value(),
             .log_hazard_scores = true,
             .outcomes_per_job = 64,
+            .holds_sparse_terms = true,
             .solved_by_petsc = true,
             .tunes_each_outcome = true};
   }

@@ -7,6 +7,7 @@
 #include "models/linear/regression.hpp"
 #include "models/penalised/optimism.hpp"
 #include "parallel/progress.hpp"
+#include "solvers/lasso_solver.hpp"
 #include "survival/risk_sets.hpp"
 
 namespace pansurv {
@@ -67,7 +68,7 @@ struct LassoScaling {
     return (thresholds > 0).select(gradient.row(outcome).array().abs() / thresholds, 0.0).maxCoeff();
   }
 
-  PenaltyShape shape;
+  ElasticNet shape;
   std::vector<double> people;
   /// For the outcomes whose training people help to choose lambda.
   std::map<Index, Optimism> optimism;
@@ -81,7 +82,9 @@ class LassoRecord {
         job_(&job),
         lambdas_(Matrix<double>::Constant(points, job.outcomes.size(), not_a_number)),
         held_out_(lambdas_),
-        coefficients_(job.comm.is_root() ? lambdas_.size() * job.encoder.terms() : 0, not_a_number),
+        entries_(Matrix<double>::Zero(job.outcomes.size(), job.encoder.terms())),
+        coefficients_(job.comm.is_root() && keeps_whole_path(job) ? lambdas_.size() * job.encoder.terms() : 0,
+                      not_a_number),
         best_(job.outcomes.size()) {}
 
   /// Returns how many points ago the outcome's best one was.
@@ -91,12 +94,21 @@ class LassoRecord {
     if (held_out < held_out_(best_[k], k)) best_[k] = point;
     if (best_[k] == point) chosen.row(k) = coefficients.row(k);
     const Index terms = job_->encoder.terms();
-    if (job_->comm.is_root()) {
+    const double* const of_terms = coefficients.row(k).tail(terms).data();
+    for (Index term = 0; term < terms; ++term) {
+      const double size = std::abs(of_terms[term]);
+      if (size > 0 && entries_(k, term) == 0)
+        entries_(k, term) = static_cast<double>(lambdas_.rows() - point) + size / (1 + size);
+    }
+    if (!coefficients_.empty()) {
       Matrix<double>::Map(&coefficients_[point * terms * chosen.rows()], terms, chosen.rows()).col(k) =
           per_original_unit(coefficients.row(k).tail(terms), job_->encoder);
     }
     return point - best_[k];
   }
+
+  /// By how much the outcome's loss at a point exceeds that at its best one.
+  double excess(Index point, Index k) const { return held_out_(point, k) - held_out_(best_[k], k); }
 
   Archive archive() {
     std::vector<double> best_lambdas;
@@ -107,6 +119,8 @@ class LassoRecord {
     fit.put_matrix("path/lambda", lambdas_);
     fit.put_matrix("path/validation_loss", held_out_);
     fit.put("path/chosen", best_);
+    fit.put_matrix("path/entry", Matrix<double>(entries_.transpose()));
+    if (coefficients_.empty()) return fit;
     fit.put("path/coefficients", std::move(coefficients_),
             {lambdas_.rows(), job_->encoder.terms(), chosen.rows()});
     return fit;
@@ -118,7 +132,10 @@ class LassoRecord {
   const FitJob* job_;
   Matrix<double> lambdas_;
   Matrix<double> held_out_;
-  std::vector<double> coefficients_;  ///< per original unit, and on the root only
+  /// [outcomes, terms]: how early a term entered. Of terms that enter together, the larger is first.
+  Matrix<double> entries_;
+  std::vector<double>
+      coefficients_;  ///< per original unit, on the root only, and if the file is to have them
   std::vector<Index> best_;
 };
 
@@ -128,7 +145,7 @@ LassoPaths::LassoPaths(const FitJob& job, const LinearModel& model, const LassoO
                        LabelRule rule, Index own, const MakeLoss& make_loss, FitNotes& notes) {
   auto& designs = job.prepared.get<PathDesigns>(job, own);
   const LassoScaling scaling(job, model, options, rule, designs.training);
-  JudgedPath path(job, designs, make_loss);
+  JudgedPath<LassoSolver> path(job, designs, make_loss);
   const Index outcomes = job.outcomes.size();
   std::vector<double> factors(outcomes);
   std::vector<Index> open;
@@ -140,11 +157,11 @@ LassoPaths::LassoPaths(const FitJob& job, const LinearModel& model, const LassoO
   path.start(factors, scaling.shape, options.path.tolerance);
 
   // Each loss is weighted so that its path starts at 1. Then one falling lambda serves them all.
-  const Matrix<double> gradient = path.solver().gradient();
+  const Matrix<double>& gradient = path.solver().gradient();
   std::vector<double> largest(outcomes);
   for (const Index k : open) {
     // Less than this is rounding: the terms say nothing about the outcome.
-    const double entry_lambda = std::max(scaling.entry_lambda(k, gradient), 1e-3);
+    const double entry_lambda = std::max(factors[k] * scaling.entry_lambda(k, gradient), 1e-3);
     largest[k] = entry_lambda / (factors[k] * scaling.people[k] * options.alpha);
     factors[k] = 1 / entry_lambda;
   }
@@ -154,19 +171,19 @@ LassoPaths::LassoPaths(const FitJob& job, const LinearModel& model, const LassoO
   Progress progress(job.comm, job.label, options.path.lambdas);
   for (Index point = 0; point < options.path.lambdas && !open.empty(); ++point) {
     const double share = std::pow(options.path.step(), point);
-    bool converged = false;
-    std::vector<double> held_out = path.advance(share, converged);
-    const std::vector<double> training = path.solver().losses();
-    const Matrix<double> coefficients = path.solver().coefficients();
+    std::vector<double> held_out = path.advance(share);
+    const Matrix<double>& coefficients = path.solver().coefficients();
     factors.assign(outcomes, 1);
     for (const Index k : open) {
       if (scaling.optimism.contains(k))
-        held_out[k] += training[k] + scaling.optimism.at(k).at(coefficients.row(k));
+        held_out[k] += path.solver().loss(k) + scaling.optimism.at(k).at(coefficients.row(k));
       const Index since_best = record.add(point, k, share * largest[k], held_out[k], coefficients);
-      if (!converged && since_best == 0)
+      if (!path.solver().converged(k) && since_best == 0)
         notes.add(job.outcomes.begin + k, FitNotes::all, NoteKind::remark,
                   "its path may have missed the tolerance");
-      if (options.path.out_of_patience(since_best, job.encoder.terms(), 8)) factors[k] = 0;
+      if (options.path.out_of_patience(since_best, job.encoder.terms(), 8) ||
+          options.path.has_overfitted(since_best, job.encoder.terms(), record.excess(point, k)))
+        factors[k] = 0;
     }
     if (std::erase_if(open, [&](Index k) { return factors[k] == 0; }) > 0) path.reweigh(factors);
     progress.update(static_cast<double>(point + 1), fmt::format("lambda {}", point + 1));

@@ -6,6 +6,7 @@
 #include "models/linear/regression.hpp"
 #include "models/penalised/judged_path.hpp"
 #include "parallel/progress.hpp"
+#include "solvers/proximal_newton.hpp"
 
 namespace pansurv {
 namespace {
@@ -33,14 +34,14 @@ struct PathRecord {
     path.put("lambda", lambdas);
     path.put("validation_loss", held_out);
     path.put("converged", converged);
-    path.put("coefficients", std::move(values), {size(), terms, outcomes});
+    if (!values.empty()) path.put("coefficients", std::move(values), {size(), terms, outcomes});
     return path;
   }
-  void restore(const Archive& path, bool is_root) {
+  void restore(const Archive& path, bool keeps_coefficients) {
     lambdas = path.get<double>("lambda");
     held_out = path.get<double>("validation_loss");
     converged = path.get<std::uint8_t>("converged");
-    if (is_root) coefficients = path.get<double>("coefficients");
+    if (keeps_coefficients) coefficients = path.get<double>("coefficients");
   }
 
   std::vector<double> lambdas;
@@ -79,9 +80,9 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
   const Index terms = job.encoder.terms();
   const Index outcomes = job.outcomes.size();
   PathDesigns designs(job, 0);
-  JudgedPath path(job, designs, cox_losses(job, *this));
+  JudgedPath<ProximalNewton> path(job, designs, cox_losses(job, *this));
   const std::vector<double> task_weights = task_weights_of(job, path.loss(), task_weights_);
-  path.start(task_weights, {options_.factors(job), {}, 0}, options_.tolerance);
+  path.start(task_weights, options_.factors(job), options_.tolerance);
   const auto solution = [&] {
     Matrix<double> coefficients = path.solver().coefficients();
     for (Index k = 0; k < outcomes; ++k) {
@@ -90,10 +91,11 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
     return coefficients;
   };
   PathRecord record;
+  const bool keeps_coefficients = job.comm.is_root() && keeps_whole_path(job);
   Matrix<double> chosen;
   if (const std::optional<Archive> saved = job.checkpoint.load()) {
     path.restore(saved->under("solvers"));
-    record.restore(saved->under("path"), job.comm.is_root());
+    record.restore(saved->under("path"), keeps_coefficients);
     chosen = saved->matrix<Matrix<double>>("chosen");
   }
 
@@ -101,29 +103,29 @@ Archive MtlCoxModel::fit(const FitJob& job) const {
   const double largest = path.solver().largest_lambda() > 0 ? path.solver().largest_lambda() : 1;
   const double step = options_.step();
   Progress progress(job.comm, job.label, options_.lambdas, static_cast<double>(record.size()));
-  if (job.comm.is_root()) record.coefficients.reserve(options_.lambdas * terms * outcomes);
+  if (keeps_coefficients) record.coefficients.reserve(options_.lambdas * terms * outcomes);
   while (path_goes_on(record, options_, step, terms)) {
-    bool converged = false;
     const double lambda = largest * std::pow(step, record.size());
     const auto advance = [&](int most_steps) {
-      const std::vector<double> losses = path.advance(lambda, converged, most_steps);
+      const std::vector<double> losses = path.advance(lambda, most_steps);
       return std::inner_product(losses.begin(), losses.end(), task_weights.begin(), 0.0);
     };
-    // A wide path gives up at a point that is slow to solve and already worse than the best.
-    constexpr int first_look = 4;
+    // A wide path gives up at a point that is slow to solve and already worse than the best. After one worse
+    // point it expects another, and the first step tells.
+    const int first_look = record.size() > 0 && record.best() < record.size() - 1 ? 1 : 4;
     constexpr int unlimited = std::numeric_limits<int>::max();
     const bool may_give_up = options_.ends_itself(terms) && record.size() > 0;
     double held_out = advance(may_give_up ? first_look : unlimited);
-    if (may_give_up && !converged) {
+    if (may_give_up && !path.converged()) {
       if (held_out > record.held_out[record.best()]) break;
       held_out = advance(unlimited);
     }
     record.lambdas.push_back(lambda);
     record.held_out.push_back(held_out);
-    record.converged.push_back(converged ? 1 : 0);
+    record.converged.push_back(path.converged() ? 1 : 0);
     const Matrix<double> point = solution();
     if (record.best() == record.size() - 1) chosen = point;
-    if (job.comm.is_root()) {
+    if (keeps_coefficients) {
       const Matrix<double> original = per_original_unit(point, job.encoder);
       record.coefficients.insert(record.coefficients.end(), original.data(),
                                  original.data() + original.size());

@@ -12,7 +12,11 @@ class MtlCoxModel : public LinearModel {
 
   void declare(Keys& keys) override;
   ModelTraits traits() const override {
-    return {.refits = true, .hazard_ratios = true, .log_hazard_scores = true, .solved_by_petsc = true};
+    return {.refits = true,
+            .hazard_ratios = true,
+            .log_hazard_scores = true,
+            .holds_sparse_terms = true,
+            .solved_by_petsc = true};
   }
   void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;

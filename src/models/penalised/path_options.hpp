@@ -21,6 +21,10 @@ struct PathOptions {
     const int limit = patience.value_or(ends_itself(terms) ? usual : 0);
     return limit > 0 && since_best >= limit;
   }
+  /// Whether to end a wide path sooner than that, since its loss has risen by more than it could fall again.
+  bool has_overfitted(Index since_best, Index terms, double excess_loss) const {
+    return terms > 200 && !lambda_ratio && patience != 0 && since_best >= 3 && excess_loss > 10;
+  }
   std::vector<std::string> unpenalised;
 
   void declare(Keys& keys, const std::string& usual_ratio_help);

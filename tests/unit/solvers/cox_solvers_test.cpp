@@ -3,12 +3,14 @@
 #include <array>
 
 #include "scan/cox_scan.hpp"
+#include "solvers/lasso_solver.hpp"
 #include "solvers/linear_cox.hpp"
+#include "solvers/narrow_cox.hpp"
 #include "solvers/newton.hpp"
-#include "solvers/proximal_newton.hpp"
 #include "solvers/quasi_newton.hpp"
 #include "solvers/sandwich.hpp"
 #include "survival/cox_oracle.hpp"
+#include "survival/exponential.hpp"
 
 namespace pansurv {
 namespace {
@@ -88,10 +90,10 @@ TEST(CoxSolvers, NewtonAndQuasiNewtonStopWhereTheDefinedLikelihoodIsFlat) {
 
 TEST(CoxSolvers, TheLassoMeetsItsOptimalityConditions) {
   SmallCoxModel model(6, Ties::efron, world(), uneven_share(SmallCoxModel::people));
-  const Matrix<float> covariance = model.design.covariance(world());
-  ProximalNewton solver(world(), model.loss, {1},
-                        {Eigen::RowVectorXd::Ones(3), Matrix<double>::Ones(1, 3), 0}, covariance, 1e-5);
-  const double lambda = 0.5 * solver.largest_lambda();
+  const TermCovariance covariance(model.design.covariance(world()));
+  const ElasticNet penalty{Eigen::RowVectorXd::Ones(3), Matrix<double>::Ones(1, 3), 0};
+  LassoSolver solver(world(), model.loss, {1}, penalty, covariance, 1e-5);
+  const double lambda = 0.5 * solver.gradient().cwiseAbs().maxCoeff();
   ASSERT_TRUE(solver.solve(lambda));
   const Eigen::RowVectorXd found = solver.coefficients().row(0);
   EXPECT_GT(found.cwiseAbs().maxCoeff(), 0);
@@ -99,6 +101,35 @@ TEST(CoxSolvers, TheLassoMeetsItsOptimalityConditions) {
     const double slope = model.slope(found, term) / lambda;
     EXPECT_LT(found[term] == 0 ? std::abs(slope) - 1 : std::abs(slope + std::copysign(1, found[term])), 1e-4);
   }
+}
+
+TEST(CoxSolvers, TheNarrowCopyAgreesWithTheModelsKernelOrDeclines) {
+  for (const Ties ties : {Ties::efron, Ties::breslow}) {
+    SmallCoxModel model(3, ties, world(), uneven_share(SmallCoxModel::people));
+    const RiskSets unweighted(world(), model.timeline, ties);
+    LinearCox<double> general(model.design, unweighted);
+    NarrowCox narrow(unweighted, model.design.values());
+    Eigen::RowVectorXd at(3);
+    at << 0.4, -0.7, 0.2;
+    std::vector<Matrix<double>> hessians;
+    Matrix<double> hessian;
+    const LinearLoss::Evaluation expected = general.evaluate(std::array<Index, 1>{0}, at, hessians);
+    const LinearLoss::Evaluation found = narrow.evaluate(at, hessian).value();
+    EXPECT_NEAR(found.loss[0], expected.loss[0], 1e-9);
+    EXPECT_LT((found.gradient - expected.gradient).cwiseAbs().maxCoeff(), 1e-9);
+    EXPECT_LT((hessian - hessians[0]).cwiseAbs().maxCoeff(), 1e-9);
+    EXPECT_FALSE(narrow.evaluate(100 * at, hessian).has_value());
+  }
+}
+
+TEST(CoxSolvers, TheKernelsExponentialHasItsLastDigits) {
+  for (int step = -5000; step <= 5000; ++step) {
+    const double x = 0.1371 * step;
+    EXPECT_NEAR(bounded_exp(x) / std::exp(x), 1, 5e-16);
+    const auto rough = static_cast<float>(x / 8);
+    EXPECT_NEAR(bounded_exp(rough) / std::exp(double{rough}), 1, 2e-7);
+  }
+  EXPECT_TRUE(std::isnan(bounded_exp(not_a_number)));
 }
 
 // The scan has its own kernel, with its own copy of Efron's rule and of the sandwich, for speed.
