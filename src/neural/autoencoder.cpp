@@ -22,6 +22,23 @@ void for_unpacked(const PackedTerms& terms, Index width, std::span<const int> pe
   }
 }
 
+/// How many leading terms to multiply densely, so that the encoder is quickest. Masks come after the
+/// features.
+Index dense_terms_of(const std::vector<TermScale>& scales, const Architecture& encoder) {
+  // In dense terms: what a sparse cell costs, and the least saving that is worth the bookkeeping.
+  constexpr double cost_of_cell = 12, least_saving = 64;
+  Index best = std::ssize(scales);
+  double saving = 0, best_saving = least_saving;
+  for (Index term = best - 1; term >= 2 && scales[term].is_count() && encoder.can_read_sparse_features();
+       --term) {
+    saving += 1 - cost_of_cell * scales[term].mean;
+    if (saving <= best_saving || term % 2 != 0) continue;
+    best = term;
+    best_saving = saving;
+  }
+  return best;
+}
+
 }  // namespace
 
 Architecture decoder_for(const Architecture& encoder, Index outputs) {
@@ -40,11 +57,16 @@ Autoencoder::Autoencoder(Communicator comm, const Architecture& encoder, const R
       encoder_(layout_, encoder, element, rows, BlockRole::reads_features),
       decoder_(layout_, decoder_for(encoder, reconstruction.outputs()), element, rows, BlockRole::inner),
       centres_(encoder.features),
+      dense_terms_(dense_terms_of(reconstruction.scales(), encoder)),
+      cells_of_rows_(rows),
       noise_(rows, latent_),
       latent_gradient_(rows, decoder_.input().columns()) {
   std::ranges::transform(reconstruction.scales(), centres_.data(), [](const TermScale& scale) {
     return scale.is_count() ? static_cast<float>(scale.mean) : 0;
   });
+  if (dense_terms_ < centres_.size())
+    encoder_.read_last_features_sparsely(dense_terms_,
+                                         std::span(centres_.data(), centres_.size()).subspan(dense_terms_));
 }
 
 WeightValues Autoencoder::initial_weights(std::uint64_t seed) const {
@@ -61,16 +83,24 @@ WeightValues Autoencoder::initial_weights(std::uint64_t seed) const {
 Matrix<float>& Autoencoder::encode(WorkingWeights& weights, const PackedTerms& terms,
                                    std::span<const int> people, const Batch* batch) {
   const Timed timed(Activity::layers);
-  const Index width = centres_.size();
+  const Index width = centres_.size(), dense = dense_terms_;
   const float* centres = centres_.data();
   for_unpacked(terms, width, people, [&](Index i, float* values) {
 #pragma omp simd
-    for (Index j = 0; j < width; ++j) {
+    for (Index j = 0; j < dense; ++j) {
       const float centred = values[j] - centres[j];
       values[j] = std::isnan(centred) ? 0 : centred;
     }
-    encoder_.input().store(i, {0, width}, values);
+    encoder_.input().store(i, {0, dense}, values);
+    std::vector<SparseValue>& cells = cells_of_rows_[i];
+    cells.clear();
+    for (Index j = dense; j < width; ++j) {
+      if (values[j] != 0)
+        cells.push_back({static_cast<int>(j - dense), std::isnan(values[j]) ? centres[j] : values[j]});
+    }
   });
+  encoder_.sparse_input().clear();
+  for (std::size_t i = 0; i < people.size(); ++i) encoder_.sparse_input().append_row(cells_of_rows_[i]);
   return encoder_.score(weights, batch);
 }
 

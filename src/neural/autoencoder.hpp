@@ -49,6 +49,8 @@ class Autoencoder : public Learner {
   Perceptron encoder_;
   Perceptron decoder_;
   Eigen::ArrayXf centres_;
+  Index dense_terms_;  ///< the rest, which are mostly masks, enter by their cells that are not 0
+  std::vector<std::vector<SparseValue>> cells_of_rows_;
   Matrix<float> noise_;  ///< what was added to the latent means
   Matrix<float> latent_gradient_;
 };

@@ -18,6 +18,9 @@ class LinearLayer {
     sparse_.emplace(layout, count, outputs(), BlockRole::reads_sparse_features);
     sparse_inputs_ = &inputs;
   }
+  /// From `first` on, its inputs are sparse ones less their `centres`. Each pass then finds them in `inputs`,
+  /// numbered from `first`, and does not read those columns of the dense input. bf16 needs an even `first`.
+  void read_last_inputs_sparsely(Index first, std::span<const float> centres, const SparseInputs& inputs);
   /// Normal weights of the given variance times 1 / inputs, for the first `inputs` rows: the rest is padding.
   void initialise(std::uint64_t seed, Index inputs, double variance, WeightValues& values) const;
 
@@ -38,12 +41,18 @@ class LinearLayer {
   PlainLayer plain(const WorkingWeights& weights, Index inputs) const;
 
  private:
+  Factor dense_part_of(const Operand& input) const;
+  void add_sparse_gradient(Index rows, WeightValues& gradient);
+
   WeightLayout::Block block_;
   Index first_bias_;
   Matrix<float> sums_;
   Operand deltas_;
   std::optional<SparseLayer> sparse_;
   const SparseInputs* sparse_inputs_ = nullptr;
+  /// After read_last_inputs_sparsely(): where they start, and one row that holds minus their centres.
+  std::optional<Index> first_sparse_;
+  SparseInputs minus_centres_;
 };
 
 }  // namespace pansurv

@@ -37,6 +37,10 @@ class Network {
   /// Where the caller puts a batch's features.
   Operand& input() { return input_; }
   SparseInputs& sparse_input() { return sparse_input_; }
+  /// See LinearLayer::read_last_inputs_sparsely. It needs a hidden layer, and no branches.
+  void read_last_features_sparsely(Index first, std::span<const float> centres) {
+    trunk_.first().linear().read_last_inputs_sparsely(first, centres, sparse_input_);
+  }
 
   virtual void initialise(std::uint64_t seed, const OutputStart& start, WeightValues& values) const = 0;
   /// Every outcome's score for the rows of input(), with padding after them. With a batch it is a training

@@ -38,6 +38,8 @@ class SparseLayer {
  public:
   SparseLayer(WeightLayout& layout, Index inputs, Index outputs, BlockRole role)
       : block_(layout.add_matrix(inputs, outputs, role)) {}
+  /// On rows that another layer has laid out.
+  explicit SparseLayer(const WeightLayout::Block& block) : block_(block) {}
 
   const WeightLayout::Block& block() const { return block_; }
   /// Writes the outputs of each row to the first columns of that row of `sums`.

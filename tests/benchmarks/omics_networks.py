@@ -10,7 +10,7 @@ METNET = (
 )
 
 
-def against_pytorch(name, cohort, keys, *arguments):
+def against_pytorch(name, wanted, cohort, keys, *arguments):
     run = pansurv(
         "fit", name, f"cohort = {cohort}\n[split]\nfractions = 0.95 0.05 0\n[model.m]\n{keys}\n{PLAIN_ADAM}"
     )
@@ -18,12 +18,12 @@ def against_pytorch(name, cohort, keys, *arguments):
     (theirs,), memory = peer("omics.py", name, *arguments, threads=CORES)
     losses = run.read("models/m.h5", "history/validation_loss")
     agreement = require(np.isfinite(losses).all() and losses[-1] < losses[0], "falling losses")
-    compare(name, rate, theirs, "rows/s", 1.5, (run.megabytes, memory), agreement)
+    compare(name, rate, theirs, "rows/s", wanted, (run.megabytes, memory), agreement)
 
 
 def metnet():
     cohort = simulated("metabolites", 40_000, "features = 168\ndiseases = 5\nmissing = 0\nrarest = 0.02")
-    against_pytorch("metnet", cohort, METNET)
+    against_pytorch("metnet", 1.5, cohort, METNET)
 
 
 def vae():
@@ -45,7 +45,7 @@ def vae():
         "[features.numbers]\ncolumns = x*\n[features.genes]\ngenotypes = move.bed"
     )
     cohort = pansurv("import", "move-cohort", study).output / "cohort.h5"
-    against_pytorch("vae", cohort, "type = vae\nlearning_rate = 0.0001", genotypes, numbers)
+    against_pytorch("vae", 3, cohort, "type = vae\nlearning_rate = 0.0001", genotypes, numbers)
 
 
 def full_vae():

@@ -88,3 +88,22 @@ def test_test_participants_change_nothing_that_is_learnt(tmp_path, frames):
 def test_bad_group_weights_are_refused(tmp_path, frames, entry, complaint):
     _, done = run_study(tmp_path, study_with(tmp_path, frames[1], f"group_weights = {entry}"), status=2)
     assert complaint in done.stderr
+
+
+def test_many_rare_masks_teach_the_encoder_as_dense_terms_would(tmp_path):
+    """So many masks enter by their nonzeros. Nothing but the number of a person's gaps tells `x_gaps`."""
+    random = np.random.default_rng(5)
+    gaps = random.random((1500, 200)) < random.choice([0, 0.06], (1500, 1))
+    noise = pd.DataFrame(np.where(gaps, np.nan, random.normal(size=gaps.shape)).round(2)).add_prefix("z")
+    frame = people(n=1500, features=3).join(noise).assign(x_gaps=gaps.sum(1) + 0.5)
+    truth = frame.x_gaps.to_numpy()
+    frame["x_gaps"] = frame.x_gaps.mask(random.random(1500) < 0.3)
+    study = study_of(tmp_path, frame, "x_gaps") + f"[features.noise]\ncolumns = z*\n{VAE}"
+    study += "epochs = 15\nscores = imputed\nprecision = fp32\nactivation = elu\n[parallel]\ngroups = 1\n"
+    one, three = (
+        run_study(tmp_path, study, output=f"r{n}", ranks=n)[0] / "predictions" / "v.h5" for n in (1, 3)
+    )
+    rows, column = read(one, "row"), list(read(one, "outcomes")).index("x_gaps")
+    filled, blank = read(one, "score")[:, column], frame.x_gaps.isna().to_numpy()[rows]
+    assert np.corrcoef(filled[blank], truth[rows][blank])[0, 1] > 0.8
+    assert_allclose(read(three, "score"), read(one, "score"), atol=0.01)
