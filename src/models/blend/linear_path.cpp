@@ -53,19 +53,28 @@ std::vector<Index> terms_of_linear_path(const TermLayout& layout) {
   return terms;
 }
 
-/// The values of `terms`, and then of their sum with the weights `in_sum`.
+/// The values of `terms`, which include all the dense ones, and then of their sum with the weights `in_sum`.
 Matrix<float> values_and_their_sum(const FitJob& job, std::span<const Index> terms,
                                    const Vector<float>& in_sum) {
-  Matrix<float> values;
-  WholeTerms whole;
+  const TermLayout& layout = job.encoder.layout();
   const Index count = std::ssize(terms);
+  // Terms that are left out go to the last column, which the sum then overwrites.
+  std::vector<Index> columns(layout.terms(), count);
+  for (Index j = 0; j < count; ++j) columns[terms[j]] = j;
+  Vector<float> usual = Vector<float>::Zero(count + 1);
+  for (std::size_t s = 0; s < layout.sparse.size(); ++s)
+    usual[columns[layout.sparse[s]]] = static_cast<float>(layout.usual[s]);
+  Matrix<float> values;
   job.comm.agree([&] {
     allocate_large(values, std::ssize(job.training.rows), count + 1);
     job.encoder.encode_split(job.training.rows, [&](Range block, const SplitTerms& split) {
-      const Matrix<double>& all = whole.of(split);
       for (Index i = 0; i < block.size(); ++i) {
         auto row = values.row(block.begin + i);
-        for (Index j = 0; j < count; ++j) row[j] = static_cast<float>(all(i, terms[j]));
+        row = usual;
+        for (Index d = 0; d < split.dense.cols(); ++d)
+          row[columns[layout.dense[d]]] = static_cast<float>(split.dense(i, d));
+        for (const auto& cell : split.sparse.row(i))
+          row[columns[layout.sparse[cell.place]]] = static_cast<float>(cell.value);
         row[count] = row.head(count).dot(in_sum);
       }
     });
