@@ -12,6 +12,7 @@ import genetics
 import gpu_training
 import import_speed
 import imputation
+import network_costs
 import omics_networks
 import packages
 import panel
@@ -50,6 +51,7 @@ KNOWN = {
     + gpu_training.BENCHMARKS
     + import_speed.FULL_SIZE
     + imputation.BENCHMARKS
+    + network_costs.FULL_SIZE
     + omics_networks.FULL_SIZE
     + packages.BENCHMARKS
     + processors.BENCHMARKS

@@ -210,17 +210,32 @@ def concordances(name: str, seed: int, models: dict[str, str], peers: tuple[str,
     )
 
 
+def models_for(name: str) -> dict[str, str]:
+    """Where there are about as many terms as events, the ridge stands in for Cox."""
+    return {
+        model: keys for model, keys in MODELS.items() if model != "cox" or name not in ("dense", "history")
+    }
+
+
+def report(name: str, by_seed: list[pd.DataFrame]) -> None:
+    print(f"{name}:", ", ".join(f"{model} {c:.4f}" for model, c in by_seed[0].mean().items()))
+    found = pd.concat(by_seed)[list(models_for(name))]
+    means, cox = found.mean(), found.get("cox", found.ridge)
+    print(
+        f"  over {len(by_seed)} seeds: deepsurv less the best linear model "
+        f"{means.deepsurv - means.filter(LINEAR_MODELS).max():+.4f}, auto less the best single model "
+        f"{means.auto - means.drop('auto').max():+.4f}, auto less Cox in the worst outcome "
+        f"{(found.auto - cox).groupby(level=0).mean().min():+.4f}",
+        flush=True,
+    )
+
+
 def panel() -> None:
+    """The peers get the first seed."""
     for name, cohort in COHORTS.items():
-        if name in CHOSEN_ON or (isinstance(cohort, Public | FromDeepSurv) and not PUBLIC_DATA.is_dir()):
-            continue
-        seeds = (101, 102) if isinstance(cohort, Simulation | Pathways) else (101,)
-        found = pd.concat(concordances(name, seed, MODELS, PEERS) for seed in seeds)
-        print(f"{name}:", ", ".join(f"{model} {c:.4f}" for model, c in found.mean().items()), end="; ")
-        print(
-            f"auto less cox, in its worst outcome {(found.auto - found.cox.fillna(found.ridge)).groupby(level=0).mean().min():.4f}",
-            flush=True,
-        )
+        if name not in CHOSEN_ON and (PUBLIC_DATA.is_dir() or not isinstance(cohort, Public | FromDeepSurv)):
+            models = models_for(name)
+            report(name, [concordances(name, 101, models, PEERS), concordances(name, 102, models)])
 
 
 BENCHMARKS = [panel]
