@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from bench import CORES, UKB, compare, pansurv, peer, simulated
+from bench import CORES, SCRATCH, UKB, compare, pansurv, peer, simulated
 from regressions import SYSTEM_PYTHON
 
 
@@ -24,7 +24,8 @@ def beside_peers(models: dict[str, tuple[str, int]], libraries: tuple[str, ...],
             run,
             pansurv("evaluate", "trees", study, fresh=False).read("evaluation.h5", "trees/c_index"),
         )
-    (run.output / "cohort.h5").symlink_to(cohort)
+    link = run.output / "cohort.h5"
+    link.symlink_to(cohort)
     for library in libraries:
         python = SYSTEM_PYTHON if "XGBoost" in library else sys.executable
         (seconds, *theirs), memory = peer("other_boosters.py", library, run.output, stride, python=python)
@@ -39,6 +40,7 @@ def beside_peers(models: dict[str, tuple[str, int]], libraries: tuple[str, ...],
                 (own.megabytes, memory),
                 agreement,
             )
+    link.unlink()
 
 
 def shared_trees() -> None:
@@ -52,6 +54,10 @@ def shared_trees() -> None:
 
 def random_forests() -> None:
     beside_peers({"forest": ("random_forest", 2)}, ("LightGBM forest", "XGBoost forest"), 8)
+    study = (SCRATCH / "trees.ini").read_text().partition("\n")[2] + "[explain]\npeople = 1000\n"
+    print(
+        f"explaining the forest: {pansurv('explain', 'trees', study, fresh=False).seconds:.1f} s", flush=True
+    )
 
 
 def defaults_on_a_biobank(people: int) -> None:
