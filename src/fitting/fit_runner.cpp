@@ -1,4 +1,5 @@
 #include "fitting/fit_runner.hpp"
+#include "models/trees/tree_models.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -100,7 +101,10 @@ JobLayout::JobLayout(const Workspace& workspace, const ModelPlan& model, Index f
       whole || study.parallel.groups ? jobs : fits * divide_up(std::ssize(model.parts), 4);
   groups = choose_groups(world, study.parallel.groups.value_or(0), shareable, whole ? 0 : bytes);
   const double share = whole ? 1 : static_cast<double>(groups) / world.size();
-  constexpr double libraries = 70e6, usual_working_bytes = 180e6;
+  constexpr double libraries = 70e6;
+  // Trees work on small histograms, and on one outcome at a time.
+  const double usual_working_bytes =
+      dynamic_cast<const TreeModel*>(&model.spec.model()) != nullptr ? 45e6 : 180e6;
   const double people = share * static_cast<double>(workspace.cohort.people());
   bytes_per_rank = share * bytes + libraries +
                    (traits.hazard_ratios && has_all_terms
