@@ -46,6 +46,9 @@ def test_it_is_the_weighted_sum_of_its_members_and_follows_the_truth_as_closely_
     errors = pd.DataFrame({name: values.std(0) for name, values in log_ratios.items()}, outcomes)
     assert errors.whole.mean() < errors.drop(columns="whole").mean().min() + 0.01
     assert (errors.whole < errors.cox + 0.02).all() and np.abs(log_ratios["whole"].mean(0)).max() < 0.2
+    for k in range(len(outcomes)):
+        logs = np.log(truth[:, k])
+        assert 0.85 < np.polyfit(logs + log_ratios["whole"][:, k], logs, 1)[0] < 1.15
     assert np.abs(read(output / "explanations" / "personal" / "whole.h5", "residual")).max() < 1e-4
     applied, _ = run_study(
         tmp_path, text, f"--predict.models={output}", "--predict.only=whole", command="predict", output="new"

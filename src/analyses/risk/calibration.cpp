@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "analyses/risk/slope_pooling.hpp"
 #include "fitting/fit_runner.hpp"
 #include "fitting/selection.hpp"
 #include "fitting/stacking/stacked_columns.hpp"
 #include "fitting/time_varying.hpp"
+#include "models/automatic/auto_model.hpp"
 #include "solvers/sandwich.hpp"
 
 namespace pansurv {
@@ -94,6 +96,8 @@ class Calibrator {
       } else if (scales_[k].deviation == 0) {
         rule = {traits_.log_hazard_scores ? 1.0 : 0.0, SlopeSource::constant_score, scales_[k].low,
                 scales_[k].high};
+      } else if (is_calibrated()) {
+        rule = {1, SlopeSource::cross_fits, scales_[k].low, scales_[k].high};
       } else {
         (ample || !traits_.learns ? unbiased : doubtful).push_back(k);
         rule.source = SlopeSource::similar_outcomes;
@@ -106,6 +110,14 @@ class Calibrator {
   }
 
  private:
+  /// A second round of cross-fits would cost several fits more, and give the lower slope of smaller ones.
+  /// With few events, though, a model's own scale is mostly its prior.
+  bool is_calibrated() const {
+    constexpr Index fewest_events = 200;
+    return calibrates_itself(job_->spec.model()) && !takes_selection_ && !job_->problem.subdistribution &&
+           std::reduce(job_->events.begin(), job_->events.end()) >= fewest_events;
+  }
+
   void ask(const Rows& rows, const std::vector<Index>& outcomes, SlopeSource source) {
     evidence_.add(rows, job_->problem.score, only_columns(outcomes, std::ssize(scales_)), scales_);
     for (const Index k : outcomes) (*rules_)[k].source = source;

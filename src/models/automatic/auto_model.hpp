@@ -22,4 +22,9 @@ class AutoModel : public Model {
   std::vector<std::string> members_{"auto"};
 };
 
+/// Whether a model's own fit has scaled its scores among people whom it did not learn from.
+inline bool calibrates_itself(const Model& model) {
+  return dynamic_cast<const AutoModel*>(&model) != nullptr;
+}
+
 }  // namespace pansurv
