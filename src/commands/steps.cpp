@@ -55,13 +55,13 @@ std::optional<Fingerprint> stored_risks_that_serve(const Workspace& workspace, c
   return fingerprint;
 }
 
-/// A misspelt spline in the last model, or a network too large for the GPU, should not wait for the first to
-/// be fitted. Other models, and those that have been fitted before, are spared the pass over the data that
-/// this takes.
+/// A misspelt spline in the last model, or any part of a model that is too large for the GPU, should not wait
+/// for earlier fits. Other models, and those that have been fitted before, are spared the pass over the data
+/// that this takes.
 void rehearse_later_formulas(const Workspace& workspace) {
   for (const ModelSpec& spec : workspace.study.models) {
-    const bool may_refuse = !spec.model().terms().formula.plain() || gpu_in_use() != nullptr;
-    if (&spec == &workspace.study.models.front() || !may_refuse) continue;
+    const bool is_first = &spec == &workspace.study.models.front();
+    if (gpu_in_use() == nullptr && (is_first || spec.model().terms().formula.plain())) continue;
     if (workspace.world.any(workspace.world.is_root() &&
                             !std::filesystem::exists(workspace.model_path(spec.name()))))
       rehearse_fits(workspace, spec);

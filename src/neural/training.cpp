@@ -42,6 +42,7 @@ class Training {
     state.put("history/validation_loss", losses_);
     state.put_scalar("history/best_epoch", best_epoch_);
     state.insert("best", best_.archive());
+    state.put_scalar("blocks", std::ssize(learner_->layout().blocks));
     if (may_go_on) {
       state.insert("optimiser", trainer_->state().archive());
       state.insert("learner", learner_->state());
@@ -53,6 +54,8 @@ class Training {
     // An interrupted search can have left the state of a later round than this one.
     if (!state.has("history/seconds") || std::ssize(state.get<double>("history/seconds")) > plan_.pause_after)
       return;
+    // Only the CPU gives sparse terms a block of their own, whose steps a GPU cannot continue.
+    if (state.scalar<Index>("blocks") != std::ssize(learner_->layout().blocks)) return;
     seconds_ = state.get<double>("history/seconds");
     losses_ = state.get<double>("history/validation_loss");
     best_epoch_ = state.scalar<int>("history/best_epoch");

@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import PROGRAM
 from numpy.testing import assert_allclose
@@ -31,6 +32,16 @@ def study_with(folder, models, frame=None):
 
 def scores(output, model):
     return read(output / "predictions" / f"{model}.h5", "score")
+
+
+def epochs_until_stopped(folder, on_gpu):
+    """Starts the folder's study and stops it in mid-training. Returns the seconds of each epoch so far."""
+    with Run(folder / "study.ini", folder / "results", f"--parallel.gpu={on_gpu}") as run:
+        run.wait_for_work("m")
+        run.send(signal.SIGUSR1, run.ranks())
+        run.finish(75)
+    (checkpoint,) = run.output.glob("work/m.*.h5")
+    return read(checkpoint, "0/history/seconds")
 
 
 @pytest.fixture(scope="module")
@@ -89,17 +100,26 @@ def test_a_checkpoint_resumes_on_either_processor(tmp_path, gpu, first, then):
     )
     study = study_with(tmp_path, {"m": model}) + "checkpoint_minutes = 0\n"
     unbroken, _ = run_study(tmp_path, study, output="unbroken")
-    with Run(tmp_path / "study.ini", tmp_path / "results", f"--parallel.gpu={first}") as run:
-        run.wait_for_work("m")
-        run.send(signal.SIGUSR1, run.ranks())
-        run.finish(75)
-    (checkpoint,) = run.output.glob("work/m.*.h5")
-    before = read(checkpoint, "0/history/seconds")
+    before = epochs_until_stopped(tmp_path, first)
     output, _ = run_study(tmp_path, study, f"--parallel.gpu={then}")
     assert (
         len(before) < 200 and (read(output / "models/m.h5", "history/seconds")[: len(before)] == before).all()
     )
     assert_allclose(scores(output, "m"), scores(unbroken, "m"), rtol=0, atol=0 if first == then else 2e-4)
+
+
+@pytest.mark.parametrize(("first", "then"), [("yes", "no"), ("no", "yes")])
+def test_a_network_on_sparse_terms_starts_again_on_the_other_processor(tmp_path, gpu, first, then):
+    frame = people()
+    frame = frame.join(
+        pd.DataFrame(np.random.default_rng(2).random((600, 240)) < 0.03, dtype=int).add_prefix("xr")
+    )
+    keys = "type = deepsurv\nprecision = fp32\nepochs = 200\npatience = 0\nhidden = 8\nlinear_path = no\n"
+    study = study_with(tmp_path, {"m": keys}, frame) + "checkpoint_minutes = 0\n"
+    unbroken, _ = run_study(tmp_path, study, f"--parallel.gpu={then}", output="unbroken")
+    assert len(epochs_until_stopped(tmp_path, first)) < 200
+    output, _ = run_study(tmp_path, study, f"--parallel.gpu={then}")
+    assert (scores(output, "m") == scores(unbroken, "m")).all()
 
 
 def test_linear_cox_models_agree_with_the_cpu(tmp_path, gpu):

@@ -7,6 +7,8 @@
 #include "models/automatic/inner_folds.hpp"
 #include "models/automatic/members.hpp"
 #include "models/blend/blend_scorer.hpp"
+#include "models/blend/linear_path.hpp"
+#include "models/linear/gpu_terms.hpp"
 #include "models/networks/deepsurv.hpp"
 
 namespace pansurv {
@@ -135,6 +137,8 @@ std::vector<std::string> AutoModel::members_for(const FitJob& job) const {
 void AutoModel::check(const FitJob& job) const {
   for (const std::string& name : members_for(job)) {
     if (name == "network") DeepSurvModel(DeepSurvModel::LinearPath::no).check(job);
+    if (name == "linear") require_gpus_hold_linear_path(job);
+    if (name == "additive") require_gpus_hold_terms(job, additive_degree * job.encoder.terms(), false);
   }
 }
 

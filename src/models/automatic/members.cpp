@@ -12,8 +12,6 @@
 namespace pansurv {
 namespace {
 
-constexpr int additive_degree = 3;
-
 MemberView linear_view(const FitJob& job, const Scorer* /*first*/) { return MemberView::whole(job); }
 
 MemberView network_view(const FitJob& job, const Scorer* /*first*/) {

@@ -5,6 +5,9 @@
 
 namespace pansurv {
 
+/// Of the curves of the member `additive`.
+inline constexpr int additive_degree = 3;
+
 /// One kind of model that `auto` can stack.
 struct MemberKind {
   std::string name;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/product.hpp"
+#include "models/linear/gpu_terms.hpp"
 #include "models/score_form.hpp"
 #include "solvers/empirical_bayes.hpp"
 
@@ -113,6 +114,10 @@ bool linear_path_is_affordable(const FitJob& job) {
   constexpr Index most_terms = 4096, most_cells = 1'000'000'000;
   const Index terms = std::ssize(terms_of_linear_path(job.encoder.layout()));
   return terms <= most_terms && job.training.people * terms <= most_cells;
+}
+
+void require_gpus_hold_linear_path(const FitJob& job) {
+  require_gpus_hold_terms(job, std::ssize(terms_of_linear_path(job.encoder.layout())), false);
 }
 
 Archive fit_linear_path(const FitJob& job, std::span<const float> variances) {

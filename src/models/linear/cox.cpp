@@ -4,6 +4,7 @@
 
 #include "models/linear/cox_regression.hpp"
 #include "models/linear/episode_terms.hpp"
+#include "models/linear/gpu_terms.hpp"
 #include "models/linear/schoenfeld_curves.hpp"
 #include "models/linear/split_design.hpp"
 #include "models/linear/term_choice.hpp"
@@ -184,6 +185,7 @@ std::vector<Index> CoxModel::choose_terms(const FitJob& job, Archive& reasons) c
 void CoxModel::check(const FitJob& job) const {
   LinearModel::check(job);
   refuse_conflicting_keys(job.label);
+  if (!forms_hessians(job.encoder.terms())) require_gpus_hold_design(job, false);
 }
 
 Archive CoxModel::fit(const FitJob& job) const {

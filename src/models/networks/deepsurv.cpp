@@ -34,7 +34,7 @@ bool DeepSurvModel::has_linear_path(const FitJob& job) const {
 
 void DeepSurvModel::check(const FitJob& job) const {
   NetworkModel::check(job);
-  has_linear_path(job);
+  if (has_linear_path(job)) require_gpus_hold_linear_path(job);
 }
 
 Archive DeepSurvModel::fit(const FitJob& job) const {

@@ -1,5 +1,6 @@
 #include "models/penalised/lasso_cox.hpp"
 
+#include "models/linear/gpu_terms.hpp"
 #include "models/linear/term_choice.hpp"
 #include "models/penalised/lasso_paths.hpp"
 
@@ -13,6 +14,7 @@ std::vector<Index> LassoCoxModel::choose_terms(const FitJob& job, Archive& /*rea
 void LassoCoxModel::check(const FitJob& job) const {
   LinearModel::check(job);
   options_.path.factors(job);
+  require_gpus_hold_design(job, true);
 }
 
 Archive LassoCoxModel::fit(const FitJob& job) const {

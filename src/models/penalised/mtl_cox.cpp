@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "models/linear/gpu_terms.hpp"
 #include "models/linear/regression.hpp"
 #include "models/penalised/judged_path.hpp"
 #include "parallel/progress.hpp"
@@ -74,6 +75,7 @@ void MtlCoxModel::declare(Keys& keys) {
 void MtlCoxModel::check(const FitJob& job) const {
   LinearModel::check(job);
   options_.factors(job);
+  require_gpus_hold_design(job, true);
 }
 
 Archive MtlCoxModel::fit(const FitJob& job) const {
