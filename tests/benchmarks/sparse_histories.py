@@ -11,7 +11,9 @@ MODELS = {
     "lasso_cox": "lasso_cox",
     "mtl_cox": "mtl_cox",
     "boosted_trees": "boosted_trees",
-    "deepsurv": "deepsurv\nepochs = 5",
+    "deepsurv": "deepsurv",
+    "network alone": "deepsurv\nlinear_path = no\nepochs = 10\npatience = 0",
+    "fcnn": "fcnn\nepochs = 10\npatience = 0",
 }
 
 
