@@ -47,8 +47,12 @@ for (outcome in c("B", "death")) {
   data <- episodes(outcome, 0)
   for (feature in c("history_A", "x")) {
     terms <- paste("Surv(tstart, tstop, ill) ~ age +", if (feature == "x") "history_A +", feature)
-    keep("weighted", "adjusted", feature, outcome,
-         coxph(as.formula(terms), data, weights = w, cluster = id, control = exact), data)
+    weighted <- coxph(as.formula(terms), data, weights = w, cluster = id, control = exact)
+    # A survey's correction, for the effective number of cases.
+    sizes <- data$w[data$ill == 1]^2
+    cases <- sum(sizes)^2 / sum(sizes^2)
+    weighted$var <- weighted$var * cases / (cases - 1)
+    keep("weighted", "adjusted", feature, outcome, weighted, data)
   }
   pieces <- survSplit(Surv(tstart, tstop, ill) ~ ., data, cut = 3 * year, episode = "period")
   for (period in 1:2) {
