@@ -57,7 +57,7 @@ def cox():
     features, age, exits, events = dense(cohort)
     table = for_r("narrow", features, age, exits[:, :9], events[:, :9])
     # On the age scale R takes minutes for all nine, so it gets three and is scaled up.
-    for scale, fitted, wanted in (("followup", 9, 4), ("age", 3, 20)):
+    for scale, fitted, wanted in (("followup", 9, 10), ("age", 3, 40)):
         study = f"cohort = {cohort}\n[time]\nscale = {scale}\n[split]\nfractions = 1 0 0\n"
         run = pansurv("fit", "cox", f"{study}[model.m]\ntype = cox\noutcomes = disease_*")
         (seconds, *theirs), memory = peer("cox.R", table, 9, scale, fitted)
