@@ -10,9 +10,10 @@ FEW_FEATURES = "features = 12\ncausal = 8\nmissing = 0"
 MODEL = "[model.m]\ntype = cox\nridge = 1\nstandard_errors = no"
 # The peers are timed on these diseases, from rare to common, and on a few resamples each.
 SAMPLED = [10, 50, 90]
-# These weight an event that ties with a censoring in another way than pansurv, which follows scikit-survival
-# for Uno's C and riskRegression at a horizon.
-OTHER_TIES = {"uno_r", "brier", "auc_at_horizon"}
+# For Uno's C, R weights an event that ties with a censoring in another way than pansurv, which follows
+# scikit-survival. At a horizon, pansurv estimates censoring within bands of risk, since death censors the old
+# here, and the peers have one curve for all. Other statistics agree to 1e-6.
+AGREEMENT = {"uno_r": 1e-3, "brier": 0.05, "auc_at_horizon": 0.05, "observed": 0.05}
 
 
 def evaluated(name, cohort, scale, keys, split="fractions = 0.5 0 0.5"):
@@ -46,7 +47,7 @@ def against(statistic, scale, peers, wanted=20, keys="", resamples=RESAMPLES):
         (seconds, *values), megabytes = peer(script, method, HORIZON * 365.25, *files)
         ours = run.read("evaluation.h5", f"m/{dataset}").reshape(100, -1)[SAMPLED, -1]
         gap = np.max(np.abs(ours / values - 1))
-        agreement = require(gap < (1e-3 if method in OTHER_TIES else 1e-6), f"{dataset} within {gap:.0e}")
+        agreement = require(gap < AGREEMENT.get(method, 1e-6), f"{dataset} within {gap:.0e}")
         theirs = seconds * 100 * (resamples + 1) / CORES
         compare(
             f"{statistic}, {scale}, {method}",
@@ -68,13 +69,19 @@ def metrics():
     against("uno", "followup", [("metrics.R", "uno_r", "uno_c"), ("metrics.py", "uno", "uno_c")])
     against("within_age_sex", "followup", [("metrics.R", "within", "c_within_age_sex")])
     against("auc", "followup", [("metrics.py", "auc", "auc")])
-    # One run gives every statistic at a horizon, and is set against each peer's single one.
+
+
+def horizons():
+    """One run gives every statistic at a horizon, and is set against each peer's single one."""
     at_horizon = [
         ("metrics.py", "brier", "brier"),
         ("metrics.py", "auc_at_horizon", "auc_at_horizon"),
         ("metrics.R", "observed", "observed_risk"),
     ]
     against("horizons", "followup", at_horizon, keys=f"horizons = {HORIZON}\ndeath = censors")
+
+
+def tertiles():
     against("tertiles", "followup", [("metrics.R", "tertiles", "tertiles/hazard_ratio")], resamples=0)
 
 
@@ -104,5 +111,5 @@ def evaluation_people():
     )
 
 
-BENCHMARKS = [bootstrap_c, metrics, evaluation_people]
+BENCHMARKS = [bootstrap_c, metrics, horizons, tertiles, evaluation_people]
 FULL_SIZE = [whole_evaluation]
