@@ -46,7 +46,7 @@ void append_nodes(const GrownTree& tree, const Binning& binning, std::vector<Tre
 void GrownTree::find_leaves(const BinnedPeople& people, std::span<Leaf> leaves) const {
   std::ranges::fill(leaves, Leaf{0});
   for (std::size_t n = 0; n < splits.size(); ++n)
-    people.divide(splits[n].split, splits[n].leaf, static_cast<Leaf>(n + 1), leaves);
+    people.divide(splits[n].split, static_cast<Leaf>(splits[n].leaf), static_cast<Leaf>(n + 1), leaves);
 }
 
 Archive archive_of_grown(std::span<const GrownTree> trees) {

@@ -10,13 +10,13 @@ struct GrownTree {
   /// The people who go right make a new leaf, whose number is that of the step counted from 1. The others
   /// keep theirs.
   struct Step {
-    Leaf leaf;
+    int leaf;
     BinSplit split;
     float gain;   ///< twice the fall in the loss
     float cover;  ///< the leaf's curvature
   };
 
-  /// Writes everyone's leaf.
+  /// Writes everyone's leaf, whose number must fit a Leaf.
   void find_leaves(const BinnedPeople& people, std::span<Leaf> leaves) const;
 
   std::vector<Step> splits;

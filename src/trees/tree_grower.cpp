@@ -162,7 +162,7 @@ GrownTree TreeGrower::grow(ScoreDerivatives derivatives, const FeatureSet& featu
   gains_.assign(draws ? 0 : features.features.size(), 0);
 
   std::vector<Candidate> heap;
-  const auto search_leaf = [&](Leaf leaf, int depth, Range part, const FeatureSet& tried,
+  const auto search_leaf = [&](int leaf, int depth, Range part, const FeatureSet& tried,
                                std::vector<DerivativePair> histogram) {
     const FoundSplit found = search.best_in(tried, histogram, gains_, random.bits());
     if (found.split.feature < 0) return spare_histograms_.push_back(std::move(histogram));
@@ -182,14 +182,16 @@ GrownTree TreeGrower::grow(ScoreDerivatives derivatives, const FeatureSet& featu
   std::vector<DerivativePair> root = measure(at_root, sample);
   tree.values.push_back(step_of(root[FeatureSet::total_slot]));
   search_leaf(0, 0, sample, at_root, std::move(root));
-  constexpr Index most_leaves = std::numeric_limits<Leaf>::max();
+  // A tree whose leaves take their values from everyone must be able to give each person a Leaf.
+  const Index most_leaves = settings_.sample_use == SampleUse::splits ? std::numeric_limits<Leaf>::max()
+                                                                      : std::numeric_limits<int>::max();
   const Index leaves = settings_.leaves > 0 ? std::min<Index>(settings_.leaves, most_leaves) : most_leaves;
   while (!heap.empty()) {
     std::ranges::pop_heap(heap, {}, [](const Candidate& c) { return std::pair(c.priority, c.leaf); });
     Candidate parent = std::move(heap.back());
     heap.pop_back();
     const FoundSplit& found = parent.found;
-    const std::array<Leaf, 2> sides{parent.leaf, static_cast<Leaf>(tree.values.size())};
+    const std::array<int, 2> sides{parent.leaf, static_cast<int>(tree.values.size())};
     if (std::ssize(tree.values) < leaves) {
       tree.splits.push_back({parent.leaf, found.split, static_cast<float>(found.gain / scale_),
                              static_cast<float>(curvature_in(found.sums[0] + found.sums[1]) / scale_)});

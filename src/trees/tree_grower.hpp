@@ -56,7 +56,7 @@ class TreeGrower {
   /// A leaf that has a split to offer.
   struct Candidate {
     double priority;
-    Leaf leaf;
+    int leaf;
     int depth;
     Range sample;
     FoundSplit found;

@@ -169,6 +169,21 @@ def test_sampled_trees_are_the_same_on_any_ranks_and_in_predict(tmp_path):
     assert len(set(read(one / "models" / "boosted.h5", f"{state}/links")[: 4 * nodes : 4]) - {-1}) > 3
 
 
+def test_a_rank_without_validation_people_changes_nothing(tmp_path):
+    frame = tree_people(outcomes=4)
+    judges = frame.query("set == 'validation' and y0 == 1").index[:2]
+    frame.loc[(frame.set == "validation") & ~frame.index.isin(judges), "set"] = "train"
+    boosted = "type = boosted_trees; rounds = 10"
+    sections = {"shared": boosted, "alone": f"{boosted}; select = shap", "aft": f"{boosted}; objective = aft"}
+    study = study_of(tmp_path, frame) + SPLIT + models(**sections)
+    one, _ = run_study(tmp_path, study, output="one")
+    three, _ = run_study(tmp_path, study, "--parallel.groups=1", output="three", ranks=3)
+    for model in sections:
+        assert read(three / "models" / f"{model}.h5", "training/validation_participants") == 2
+        assert scores_of(one, model).std() > 0
+        assert np.array_equal(scores_of(three, model, slice(None)), scores_of(one, model, slice(None)))
+
+
 @pytest.mark.parametrize("scale", ["followup", "age"])
 def test_scores_stay_finite_on_separable_data(tmp_path, scale):
     frame = tree_people(outcomes=1).eval("x_tells = y0 * (5000 - t0)")
