@@ -117,7 +117,8 @@ class LikelihoodLoss : public OutcomeLoss {
         likelihood_(std::move(likelihood)),
         gamma_(gamma),
         best_(likelihood_.start(comm_, 0, gamma)),
-        start_(start.value_or(best_.score / gamma - best_.shape.centre)),
+        // Rounding makes it the same on any number of ranks.
+        start_(start.value_or(std::round((best_.score / gamma - best_.shape.centre) * 0x1p20) * 0x1p-20)),
         scores_(likelihood_.people()),
         slopes_(scores_.size()),
         curvatures_(scores_.size()) {

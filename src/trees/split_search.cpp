@@ -21,7 +21,7 @@ class Cuts {
       for (int b = 0; b < bins.count; ++b)
         order_[b] = {slope_in(slots[b]) / (curvature_in(slots[b]) + ridge_ + 1), b};
       std::sort(order_.begin(), order_.begin() + bins.count);
-      for (int n = 0; n < count_; ++n) lefts_[n] = left += slots[order_[n].second];
+      for (int n = 0; n < count_; ++n) lefts_[n] = left += slots[order_[n].bin];
       return;
     }
     for (int b = 0; b < count_; ++b) lefts_[b] = left += slots[b];
@@ -55,7 +55,7 @@ class Cuts {
     FoundSplit found{{feature, {}, 0}, 0, {lefts_[cut], total_ - lefts_[cut]}};
     BinSplit& split = found.split;
     if (bins_->is_category()) {
-      for (int n = cut + 1; n < bins_->count; ++n) split.right.set(order_[n].second);
+      for (int n = cut + 1; n < bins_->count; ++n) split.right.set(order_[n].bin);
       return found;
     }
     const int first_set = bins_->count - 1;
@@ -73,9 +73,11 @@ class Cuts {
   int count_ = 0;
   std::array<DerivativePair, std::size_t{2} * FeatureBins::most> lefts_;  ///< [cut]
   struct Ranked {
-    double first;
-    int second;
-    auto operator<=>(const Ranked&) const = default;
+    double step;
+    int bin;
+    bool operator<(const Ranked& other) const {
+      return step != other.step ? step < other.step : bin < other.bin;
+    }
   };
   std::array<Ranked, FeatureBins::most> order_;
 };

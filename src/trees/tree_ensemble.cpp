@@ -71,7 +71,7 @@ void TreeEnsemble::add_small_tree(Range tree, const float* values, Index stride,
                 *right = left + lanes;
     if (node.rule != plain) {
       for (Index i = 0; i < lanes; ++i) own[i] = found[n + steps_from(node, value[i])][i];
-    } else if (node.missing == node.below) {
+    } else if (node.missing == node.below) {  // NOLINT(bugprone-branch-clone): NaN takes the other side below
 #pragma omp simd
       for (Index i = 0; i < lanes; ++i) {
         const float a = left[i], b = right[i];
