@@ -139,6 +139,8 @@ struct ModelTraits {
   /// Its scores are log hazard ratios. Any other's are calibrated by a Cox fit before they give absolute
   /// risks.
   bool log_hazard_scores = false;
+  /// Its own fit has scaled its scores among people whom it did not learn from.
+  bool calibrates_itself = false;
   /// Its scores have no more digits than a float.
   bool float_scores = false;
   /// If it fits each outcome alone, how many make one job. Their results are joined along the last axis.

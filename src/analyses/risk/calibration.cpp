@@ -9,7 +9,6 @@
 #include "fitting/selection.hpp"
 #include "fitting/stacking/stacked_columns.hpp"
 #include "fitting/time_varying.hpp"
-#include "models/automatic/auto_model.hpp"
 #include "solvers/sandwich.hpp"
 
 namespace pansurv {
@@ -114,7 +113,8 @@ class Calibrator {
   /// With few events, though, a model's own scale is mostly its prior.
   bool is_calibrated() const {
     constexpr Index fewest_events = 200;
-    return calibrates_itself(job_->spec.model()) && !takes_selection_ && !job_->problem.subdistribution &&
+    return job_->spec.model().traits().calibrates_itself && !takes_selection_ &&
+           !job_->problem.subdistribution &&
            std::reduce(job_->events.begin(), job_->events.end()) >= fewest_events;
   }
 

@@ -10,7 +10,7 @@ class AutoModel : public Model {
  public:
   void declare(Keys& keys) override;
   ModelTraits traits() const override {
-    return {.random = true, .log_hazard_scores = true, .bytes_per_term = 4, .holds_sparse_terms = true};
+    return {.random = true, .log_hazard_scores = true, .calibrates_itself = true, .holds_sparse_terms = true};
   }
   void check(const FitJob& job) const override;
   Archive fit(const FitJob& job) const override;
@@ -21,10 +21,5 @@ class AutoModel : public Model {
 
   std::vector<std::string> members_{"auto"};
 };
-
-/// Whether a model's own fit has scaled its scores among people whom it did not learn from.
-inline bool calibrates_itself(const Model& model) {
-  return dynamic_cast<const AutoModel*>(&model) != nullptr;
-}
 
 }  // namespace pansurv
