@@ -1,5 +1,6 @@
 #include "fitting/model_step.hpp"
 
+#include "cohort/landmarks.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
 #include "fitting/case_mix.hpp"
@@ -70,7 +71,11 @@ Fingerprint update_model(const Workspace& workspace, const ModelSpec& spec) {
                          output_names(workspace.study, workspace.cohort.outline(), spec),
                          spec.model().traits().scale_given(workspace.study.time.scale));
   file.add_group("limits", value_limits(workspace, *fits.front().spec));
-  file.add_group("case_mix", training_case_mix(workspace, *fits.front().spec).archive());
+  Archive case_mix = training_case_mix(workspace, *fits.front().spec).archive();
+  if (workspace.study.file.has("landmarks"))
+    case_mix.put_scalar("landmarks",
+                        std::ssize(LandmarkOptions::read(workspace.study.file.single("landmarks")).values()));
+  file.add_group("case_mix", std::move(case_mix));
   file.add_group("search", std::move(searched.trials));
   if (!refits.empty()) file.add_group("refits", summarise_refits(world, runner, refits));
   for (const Fit& fit : fits) file.add_fit(fit, [&] { return runner.load(fit); });

@@ -338,3 +338,27 @@ def test_a_ratio_rests_only_on_the_events_that_its_fit_counts(tmp_path, keys):
     assert list(ratios[1].dropna().index) == [("y", "x")]
     equation = shared(output, "equation").query("part == 'coefficient'").dropna(subset="value")
     assert list(zip(equation.outcome, equation.term, strict=True)) == [("y", "x")]
+
+
+def test_a_stored_model_of_landmarks_shares_nothing_of_few_training_people(tmp_path):
+    """Three carriers and three cases have nine rows each, which the second study's rule would let through."""
+    people = pd.DataFrame({"id": range(600), "end": 10, "died": 0, "time": 9})
+    people["x"] = np.random.default_rng(1).normal(size=600)
+    first = people.assign(carrier=(people.id < 3) * 1, event=people.id.between(3, 5) * 1)
+    first.to_csv(tmp_path / "people.csv", index=False)
+    study = plain_study("x carrier")
+    model = "[split]\nfractions = 1 0 0\n[landmarks]\nyears = 0 1 2\n[model.m]\ntype = cox\noutcomes = y\nridge = 1\n"
+    run_study(tmp_path, study + model, output="first", exact=False)
+    second = people.assign(id=people.id + 600, carrier=people.id % 2, event=(people.id % 3 == 0) * 1)
+    second.to_csv(tmp_path / "people.csv", index=False)
+    output, _ = run_study(tmp_path, study + "[predict]\nmodels = first\n", command="run", exact=False)
+
+    carriers = "feature == 'carrier' and cohort == 'training'"
+    assert exact(output, "case_mix").query(carriers)["count"].item() == 9
+    assert exact(output, "case_mix_outcomes").query("cohort == 'training'").events.item() == 9
+    features = shared(output, "case_mix")
+    assert features.query(carriers)[["count", "share"]].isna().all(axis=None)
+    assert features.query("feature == 'carrier'").standardised_difference.isna().all()
+    assert features.query("feature == 'x'")["mean"].notna().all()
+    outcomes = shared(output, "case_mix_outcomes").set_index("cohort")[["events", "rate"]]
+    assert outcomes.loc["training"].isna().all() and outcomes.loc["new"].notna().all()

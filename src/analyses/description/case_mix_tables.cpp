@@ -13,6 +13,13 @@
 namespace pansurv {
 namespace {
 
+/// A model of landmarks counted each training person once for each landmark, and this study's sharing rule
+/// does not allow for that. Returns the fewest people who could be behind such a count of rows.
+Index people_behind_rows(const FittedModel& model, Index rows) {
+  if (rows == not_counted || !model.has("case_mix/landmarks")) return not_counted;
+  return divide_up(rows, model.read<Index>("case_mix/landmarks").at(0));
+}
+
 /// One entry in one of the two cohorts, as the table shows it.
 struct CaseMixSide {
   /// `counted` asks for a share in place of a mean.
@@ -39,19 +46,22 @@ struct CaseMixSide {
   Index cell = not_counted;
 };
 
-void add_case_mix_rows(const std::string& model, const CaseMix::Entry& learnt, Index training,
+void add_case_mix_rows(const FittedModel& model, const CaseMix::Entry& learnt, Index training,
                        const CaseMix::Entry& given, Index people, ResultTable& table) {
   const bool counted = learnt.count >= 0 && given.count >= 0;
   const std::array sides{CaseMixSide(learnt, training, counted), CaseMixSide(given, people, counted)};
+  const Index behind_training = people_behind_rows(model, smallest_of({sides[0].cell, learnt.known}));
   const Quantity difference{.value = standardised_difference(sides[1].centre, sides[1].variance,
                                                              sides[0].centre, sides[0].variance),
-                            .cell = std::min(sides[0].cell, sides[1].cell)};
+                            .cell = std::min({sides[0].cell, sides[1].cell, behind_training})};
   for (const CaseMixSide& side : sides) {
     const bool is_new = &side == &sides[1];
     const CaseMix::Entry& own = side.entry;
     table.add_row(
-        {.people = own.known, .remainder = smallest_of({own.smallest_cell})},
-        {model, learnt.feature, counted && learnt.level.empty() ? "1" : learnt.level,
+        {.people = own.known,
+         .group = is_new ? not_counted : behind_training,
+         .remainder = smallest_of({own.smallest_cell})},
+        {model.name(), learnt.feature, counted && learnt.level.empty() ? "1" : learnt.level,
          is_new ? "new" : "training", own.known, side.people - own.known, counted ? TableCell(own.count) : "",
          side.share, side.moment, side.moment.at(counted ? not_a_number : own.deviation),
          is_new ? difference : Quantity(), ""});
@@ -92,7 +102,7 @@ void add_feature_mix(const Workspace& workspace, const FittedModel& model, Resul
     add_absent_levels(learnt, given);
     add_absent_levels(given, learnt);
     for (const auto& [level, entry] : learnt)
-      add_case_mix_rows(model.name(), entry, training.people, given[level], here.people, table);
+      add_case_mix_rows(model, entry, training.people, given[level], here.people, table);
   }
 }
 
@@ -105,14 +115,16 @@ void add_outcome_mix(const Workspace& workspace, const FittedModel& model, Resul
   const auto at_risk = cohort.read<Index>("outcomes/at_risk"), events = cohort.read<Index>("outcomes/events");
   const auto person_days = cohort.read<double>("outcomes/person_days");
   for (std::size_t k = 0; k < outcomes.size(); ++k) {
-    const auto add = [&](const char* which, Index people, Index cases, double years) {
-      table.add_row({.people = people, .events = cases},
+    const auto add = [&](const char* which, Index people, Index cases, double years, Index group) {
+      table.add_row({.people = people, .events = cases, .group = group},
                     {model.name(), outcomes[k], which, people, cases, years,
                      1000 * static_cast<double>(cases) / years, ""});
     };
     if (places[k] < 0 || at_risk[places[k]] == 0) continue;
-    add("training", training.at_risk[k], training.events[k], training.person_years[k]);
-    add("new", at_risk[places[k]], events[places[k]], person_days[places[k]] / days_per_year);
+    add("training", training.at_risk[k], training.events[k], training.person_years[k],
+        people_behind_rows(model,
+                           smallest_of({training.events[k], training.at_risk[k] - training.events[k]})));
+    add("new", at_risk[places[k]], events[places[k]], person_days[places[k]] / days_per_year, not_counted);
   }
 }
 
