@@ -88,7 +88,7 @@ def tertiles():
 def whole_evaluation():
     cohort = simulated("evaluation_biobank", 100000, f"diseases = 1559\n{FEW_FEATURES}")
     for what, keys in (("C", ""), ("every statistic at two horizons", "horizons = 5 10")):
-        run = evaluated("whole_evaluation", cohort, "age", keys)
+        run = evaluated("whole_evaluation", cohort, "age", f"bootstrap = {RESAMPLES}\n{keys}")
         print(
             f"50,000 x 1,560 x {RESAMPLES:,}, {what}: {run.seconds:.0f} s, {run.megabytes:,.0f} MB",
             flush=True,

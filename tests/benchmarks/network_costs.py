@@ -1,17 +1,17 @@
-"""What networks and `auto` cost on a tenth of a biobank: 50,000 people, 1,106 features and 1,560 outcomes."""
+"""What networks and `auto` cost with a biobank's 1,106 features and 1,560 outcomes."""
 
 import numpy as np
 from against_peers import PUBLISHED
 from bench import UKB, pansurv, simulated
 
 
-def tenth_of_a_biobank() -> str:
-    return f"cohort = {simulated('biobank_50000', 50_000, UKB)}\n[time]\nscale = age\n"
+def study_of(name: str, people: int) -> str:
+    return f"cohort = {simulated(name, people, UKB)}\n[time]\nscale = age\n"
 
 
 def deep_network() -> None:
-    """The work of full_deepsurv, and then its explanation."""
-    study = f"{tenth_of_a_biobank()}[evaluate]\nbootstrap = 1000\n[model.m]\ntype = deepsurv\n"
+    """The work of full_deepsurv for a tenth of its people, and then its explanation."""
+    study = f"{study_of('biobank_50000', 50_000)}[evaluate]\nbootstrap = 1000\n[model.m]\ntype = deepsurv\n"
     study += f"epochs = 20\npatience = 0\n{PUBLISHED['deepsurv']}\n"
     run = pansurv("run", "deep", study)
     print(f"fit and evaluation: {run.seconds:.1f} s, {run.timings['products'] / run.seconds:.0%} in products")
@@ -31,7 +31,7 @@ def deep_network() -> None:
 
 def auto_cost() -> None:
     for keys in ("deepsurv\nlinear_path = no", "deepsurv", "auto"):
-        run = pansurv("fit", "auto_cost", f"{tenth_of_a_biobank()}[model.m]\ntype = {keys}")
+        run = pansurv("fit", "auto_cost", f"{study_of('ukb', 500_000)}[model.m]\ntype = {keys}")
         print(f"{keys!r}: {run.seconds:.1f} s, {run.megabytes:,.0f} MB", flush=True)
 
 

@@ -148,12 +148,6 @@ def full_mtl_cox():
     large_linear("500,000 x 1,106 x 1,560, mtl_cox", simulated("ukb", 500_000, UKB), "type = mtl_cox")
 
 
-def reduced_mtl_cox():
-    """Each disease has about as many events as at full size, so the path takes a like course."""
-    keys = "features = 400\ndiseases = 127\nmissing = 0\nrarest = 0.0001\ncommonest = 0.06\ncausal = 36\npathways = 8"
-    large_linear("300,000 x 400 x 128, mtl_cox", simulated("mid", 300_000, keys), "type = mtl_cox")
-
-
 def proteomics_cox():
     large_linear("50,000 x 3,000 x 1,560, cox with ridge", proteomics(), "type = cox\nridge = 1000")
 
@@ -162,5 +156,5 @@ def proteomics_mtl_cox():
     large_linear("50,000 x 3,000 x 1,560, mtl_cox", proteomics(), "type = mtl_cox")
 
 
-BENCHMARKS = [ranks, groups, oversubscribed, bf16, diseases, small_study, reduced_mtl_cox]
+BENCHMARKS = [ranks, groups, oversubscribed, bf16, diseases, small_study]
 FULL_SIZE = [participants, full_deepsurv, full_cox, full_mtl_cox, proteomics_cox, proteomics_mtl_cox]

@@ -60,21 +60,11 @@ def random_forests() -> None:
     )
 
 
-def defaults_on_a_biobank(people: int) -> None:
-    cohort = simulated(f"biobank_{people}", people, UKB)
-    for kind in ("deepsurv; linear_path = no", "deepsurv", "boosted_trees"):
-        keys = kind.replace("; ", "\n")
-        run = pansurv("fit", "biobank_defaults", f"cohort = {cohort}\n[model.m]\ntype = {keys}")
-        print(f"{kind}, {people:,} x 1,106 x 1,560: {run.seconds:.1f} s, {run.megabytes:,.0f} MB", flush=True)
-
-
-def tenth_defaults() -> None:
-    defaults_on_a_biobank(50_000)
-
-
-def full_defaults() -> None:
-    defaults_on_a_biobank(500_000)
+def full_trees() -> None:
+    study = f"cohort = {simulated('ukb', 500_000, UKB)}\n[model.m]\ntype = boosted_trees"
+    run = pansurv("fit", "full", study)
+    print(f"500,000 x 1,106 x 1,560, boosted_trees: {run.seconds:.1f} s, {run.megabytes:,.0f} MB", flush=True)
 
 
 BENCHMARKS = [shared_trees, random_forests]
-FULL_SIZE = [tenth_defaults, full_defaults]
+FULL_SIZE = [full_trees]
