@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "cohort/time_options.hpp"
@@ -20,7 +21,8 @@ struct EventStay {
 /// Sums over the risk sets of one outcome's events, of two values at a time, with Efron's rule for ties.
 class EventSums {
  public:
-  using Pair = Eigen::Array2d;
+  /// The compiler's own vector. GCC builds an Eigen::Array2d through memory, which stalls these short loops.
+  using Pair [[gnu::vector_size(16)]] = double;
 
   /// `times` are those of the events, ascending.
   EventSums(const std::vector<Tick>& times, Ties ties);
@@ -31,19 +33,19 @@ class EventSums {
 
   /// Sums value(n) for each event over the stays n that are in its risk set.
   template <class Value>
-  void sum(const std::vector<EventStay>& stays, Value value) {
+  void sum(std::span<const EventStay> stays, Value value) {
     // Going back in time, someone joins the sum at their last event and leaves it before their first.
-    sums_.assign(events() + 1, Pair::Zero());
+    sums_.assign(events() + 1, Pair{});
     cases_.clear();
     Pair* const sums = sums_.data();
     for (Index n = 0; n < std::ssize(stays); ++n) {
-      const EventStay stay = stays[n];
+      const int first = stays[n].first, last = stays[n].last;
+      if (stays[n].is_case != 0) cases_.push_back(Index{n});
       const Pair added = value(n);
-      sums[stay.last] += added;
-      if (stay.first > 0) sums[stay.first] -= added;
-      if (stay.is_case != 0) cases_.push_back(n);
+      sums[last] += added;
+      if (first > 0) sums[first] -= added;
     }
-    Pair running = Pair::Zero();
+    Pair running = Pair{};
     for (int s = events(); s > 0; --s) sums[s] = running += sums[s];
     for (const Index n : cases_) {
       for (int s = stays[n].last; share_gone_[s - 1] > 0; --s) sums[s] -= share_gone_[s - 1] * value(n);
@@ -55,7 +57,7 @@ class EventSums {
   void accumulate(Value value) {
     sums_.resize(events() + 1);
     Pair* const sums = sums_.data();
-    Pair running = sums[0] = Pair::Zero();
+    Pair running = sums[0] = Pair{};
     for (int s = 0; s < events(); ++s) sums[s + 1] = running += value(s);
   }
   Pair over(const EventStay& stay) const {

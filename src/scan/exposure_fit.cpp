@@ -39,11 +39,12 @@ void ExposureFit::move_to(const std::vector<EventStay>* carriers, const Vector<d
     const double* const first = column > 0 ? values.col(column - 1).data() : nullptr;
     const double* const second = column < count ? values.col(column).data() : nullptr;
     const auto of_person = [&](Index i) -> Pair {
-      return ratios[i] * Pair(first != nullptr ? first[i] : 1, second != nullptr ? second[i] : 0);
+      return ratios[i] * Pair{first != nullptr ? first[i] : 1, second != nullptr ? second[i] : 0};
     };
     const auto add = [&](double factor) {
-      for (int s = 0; s < events; ++s)
-        moments.row(s).segment<2>(column) += factor * sums_->at(s).matrix().transpose();
+      for (int s = 0; s < events; ++s) {
+        for (const int j : {0, 1}) moments(s, column + j) += factor * sums_->at(s)[j];
+      }
     };
     sums_->sum(*people_, of_person);
     add(1);
@@ -63,7 +64,7 @@ double ExposureFit::loss_at(const std::vector<EventStay>* carriers, const Vector
   const Eigen::MatrixXd& values = *adjustments_;
   const Index count = values.cols();
   move_to(carriers, coefficients);
-  sums_->accumulate([&](int s) { return EventSums::Pair(1 / totals_[s], 0); });
+  sums_->accumulate([&](int s) { return EventSums::Pair{1 / totals_[s], 0}; });
   expected_.resize(values.rows());
   for (Index i = 0; i < values.rows(); ++i) expected_[i] = ratios_[i] * sums_->over((*people_)[i])[0];
 

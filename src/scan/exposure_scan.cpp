@@ -77,7 +77,7 @@ void ExposureScan::fit_adjustments() {
   people_.resize(stays_.size());
   for (Index i = 0; i < std::ssize(stays_); ++i)
     people_[i] = {fit.ratios()[i], stays_[i].first, stays_[i].last, stays_[i].is_case};
-  sums.sum(stays_, [](Index) { return EventSums::Pair(1, 0); });
+  sums.sum(stays_, [](Index) { return EventSums::Pair{1, 0}; });
   for (Eigen::ArrayXd* values : {&inverse_counts_, &crude_shares_, &shares_}) values->resize(events_);
   for (int s = 0; s < events_; ++s) inverse_counts_[s] = 1 / sums.at(s)[0];
 }
@@ -150,15 +150,14 @@ double ExposureScan::move_adjustments(Estimate& estimate, bool is_finite) {
   kept_ = (1 + excess * shares_).inverse();
   EventSums& hazards = sums_.value();
   const double *const kept = kept_.data(), *const inverse_totals = inverse_totals_.data();
-  hazards.accumulate(
-      [&](int s) -> EventSums::Pair { return EventSums::Pair(1, kept[s]) * (kept[s] * inverse_totals[s]); });
+  hazards.accumulate([&](int s) { return EventSums::Pair{1, kept[s]} * (kept[s] * inverse_totals[s]); });
   own_hazards_.resize(carriers_.size());
   for (std::size_t n = 0; n < carriers_.size(); ++n)
     own_hazards_[n] = carriers_ratios_[n] * hazards.over(carriers_[n]);
   Eigen::MatrixX2d sums(count, 2);
   for (Index a = 0; a < count; ++a) {
     const double* const values = adjustments_->col(a).data();
-    EventSums::Pair sum = EventSums::Pair::Zero();
+    EventSums::Pair sum{};
     for (std::size_t n = 0; n < carriers_.size(); ++n) sum += values[carriers_[n].person] * own_hazards_[n];
     const auto weighted = means_.col(a).array() * shares_ * kept_;
     sums.row(a) << sum[0] - weighted.sum(), sum[1] - (weighted * kept_).sum();
@@ -232,13 +231,15 @@ ExposureScan::Found ExposureScan::test(Index exposure) {
   find_carriers(exposure);
   int exposed_events = 0;
   for (const EventStay& carrier : carriers_) exposed_events += carrier.is_case;
-  sums_->sum(carriers_,
-             [ratios = carriers_ratios_.data()](Index n) { return EventSums::Pair(1, ratios[n]); });
+  sums_->sum(carriers_, [ratios = carriers_ratios_.data()](Index n) {
+    return EventSums::Pair{1, ratios[n]};
+  });
 
   // The crude sums are whole numbers, and so tell exactly where nobody is exposed.
   constexpr double nearly_all = 1 - 1e-9;
   int with_some = 0, with_all = 0;
-  const double *const sums = sums_->at(0).data(), *const inverse_counts = inverse_counts_.data(),
+  const double *const sums = reinterpret_cast<const double*>(&sums_->at(0)),
+                      *const inverse_counts = inverse_counts_.data(),
                       *const inverse_totals = inverse_totals_.data();
   double *const crude_shares = crude_shares_.data(), *const shares = shares_.data();
   const int events = events_;

@@ -11,4 +11,6 @@ rm(table)
 seconds <- system.time(
   fit <- agreg.fit(x, y, NULL, NULL, NULL, coxph.control(), NULL, "efron", NULL, resid = FALSE)
 )[["elapsed"]]
-cat(format(c(seconds, fit$coefficients, sqrt(diag(fit$var))), digits = 15), "\n")
+# Sex has no coefficient for a disease of one sex.
+found <- c(seconds, fit$coefficients, sqrt(diag(fit$var)))
+cat(format(replace(found, is.na(found), NaN), digits = 15), "\n")
