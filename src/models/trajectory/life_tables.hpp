@@ -22,7 +22,7 @@ struct DrawnMoment {
   double weight;
 };
 
-/// The lists of some Lives, in the memory of the host or of a GPU, and how either draws moments from them.
+/// The lists of some Lives, and how moments are drawn from them. It allocates nothing.
 struct LifeTables {
   std::span<const FollowedLife> lives;
   std::span<const int> life_of_slot;
@@ -32,10 +32,7 @@ struct LifeTables {
   std::span<const double> start;
   std::span<const Index> first_dated;
   std::span<const DatedRecord> dated;
-  std::span<const float> undated;
-  Index undated_terms;
   DatedTerms dated_terms;
-  std::span<const AgeingTerm> ageing;
   std::span<const std::uint8_t> is_diagnosis;  ///< [variables]
 
   /// By place in the sample, as in a FollowUp. Death has a class of its own, after these.
@@ -44,14 +41,6 @@ struct LifeTables {
   std::span<const double> entry, exit, death;
   std::span<const Index> first_record;
   std::span<const Record> records;
-
-  /// Replaces each list by move(list).
-  template <class Move>
-  void move_lists(Move&& move) {
-    const auto each = [&](auto&... lists) { ((lists = move(lists)), ...); };
-    each(lives, life_of_slot, start, first_dated, dated, undated, dated_terms.terms, dated_terms.variables,
-         dated_terms.training_levels, ageing, is_diagnosis, entry, exit, death, first_record, records);
-  }
 
   /// A slot of the usual length gets this `weight`.
   PANSURV_ANYWHERE DrawnMoment draw(Index slot, std::uint32_t key, double weight) const {
@@ -77,14 +66,6 @@ struct LifeTables {
     dated_terms.take_variable(left, start[moment.life] + moment.day, [&](int input, float value) {
       if (kept > 0) visit(input, kept * value);
     });
-  }
-
-  PANSURV_ANYWHERE const float* undated_at_start(int life) const {
-    return undated.data() + life * undated_terms;
-  }
-  PANSURV_ANYWHERE float value_of(const AgeingTerm& term, const DrawnMoment& moment) const {
-    const double first_day = start[moment.life];
-    return term.on(first_day + moment.day, first_day, undated_at_start(moment.life)[term.undated]);
   }
 
   /// From a piece that counts from the moment to one that counts from the life's start. Its weight is 0 if

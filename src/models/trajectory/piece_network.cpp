@@ -41,12 +41,6 @@ PieceNetwork::PieceNetwork(WeightLayout& layout, PieceArchitecture architecture,
       by_loadings_(outputs_.block().rows * outputs_.width()),
       row_(Vector<float>::Zero(outputs_.width())) {}
 
-PieceNetwork::Places PieceNetwork::places() const {
-  Places places{record_.place(), trunk_.places(), {outputs_.block(), outputs_.first_bias()}};
-  places.layers.push_back({steps_.block(), steps_.first_bias()});
-  return places;
-}
-
 void PieceNetwork::initialise(std::uint64_t seed, std::span<const float> log_rates,
                               WeightValues& values) const {
   trunk_.initialise(seed, values);

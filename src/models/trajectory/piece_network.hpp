@@ -33,15 +33,6 @@ class PieceNetwork {
   PieceNetwork(const PieceNetwork&) = delete;
   PieceNetwork& operator=(const PieceNetwork&) = delete;
 
-  /// All that its twin on a GPU is made from.
-  struct Places {
-    LayerPlace embeddings;
-    LayerPlaces layers;  ///< the hidden ones, and then that of the steps
-    LayerPlace loadings;
-  };
-  Places places() const;
-  const PieceArchitecture& shape() const { return shape_; }
-
   Element element() const { return input_.element(); }
   Index capacity() const { return input_.rows(); }
   void initialise(std::uint64_t seed, std::span<const float> log_rates, WeightValues& values) const;

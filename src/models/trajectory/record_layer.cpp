@@ -10,7 +10,6 @@ RecordLayer::RecordLayer(WeightLayout& layout, std::vector<DatedTermRole> roles,
       kinds_(kinds_among(roles_)),
       factors_(factors),
       embeddings_(layout, std::ssize(roles_) + kinds_, embedding, BlockRole::inner),
-      first_bias_(layout.add_biases(embeddings_.block().columns)),
       by_factor_(factors, outcomes) {}
 
 Index RecordLayer::kinds_among(const std::vector<DatedTermRole>& roles) {

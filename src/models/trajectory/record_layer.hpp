@@ -1,7 +1,6 @@
 #pragma once
 
 #include "models/trajectory/piece_formulas.hpp"
-#include "neural/hidden_layer.hpp"
 #include "neural/sparse_layer.hpp"
 
 namespace pansurv {
@@ -18,7 +17,6 @@ class RecordLayer {
 
   static Index kinds_among(const std::vector<DatedTermRole>& roles);
   Index width() const { return embedding() + kinds_ * factors_; }
-  LayerPlace place() const { return {embeddings_.block(), first_bias_}; }
 
   /// Writes the first columns of `sums`. `loadings` is the network's block of [factors, outcomes].
   void forward(const WorkingWeights& weights, const WeightLayout::Block& loadings, const SparseInputs& dated,
@@ -36,7 +34,6 @@ class RecordLayer {
   std::vector<DatedTermRole> roles_;
   Index kinds_, factors_;
   SparseLayer embeddings_;
-  Index first_bias_;          ///< They stay zero. A GPU counts on a bias for each column of the layout.
   SparseInputs inputs_;       ///< of the embeddings, own and shared
   Matrix<float> by_factor_;   ///< the loadings as they are stored
   Matrix<float> by_outcome_;  ///< their transpose, or its gradient
