@@ -3,16 +3,14 @@
 #include <cmath>
 
 #include "cohort/dated_records.hpp"
-#include "core/anywhere.hpp"
 
 namespace pansurv {
 
-// From a person's dated records to a feature's value, for the CPU and a GPU alike.
+// From a person's dated records to a feature's value.
 
 /// Takes the first variable's records off the front of `records`, and returns those that count on `day`.
-PANSURV_ANYWHERE std::span<const DatedRecord> take_known_records(std::span<const DatedRecord>& records,
-                                                                 double day, double look_back,
-                                                                 Boundary boundary) {
+inline std::span<const DatedRecord> take_known_records(std::span<const DatedRecord>& records, double day,
+                                                       double look_back, Boundary boundary) {
   const DatedRecord *next = records.data(), *const last = next + records.size();
   const int variable = next->variable;
   const auto skip_while = [&](const auto& holds) {
@@ -26,13 +24,13 @@ PANSURV_ANYWHERE std::span<const DatedRecord> take_known_records(std::span<const
   return {begin, end};
 }
 
-PANSURV_ANYWHERE double mean_of_records(std::span<const DatedRecord> records, double DatedRecord::*member) {
+inline double mean_of_records(std::span<const DatedRecord> records, double DatedRecord::*member) {
   double sum = 0;
   for (const DatedRecord& record : records) sum += record.*member;
   return sum / static_cast<double>(records.size());
 }
 
-PANSURV_ANYWHERE double slope_of_records(std::span<const DatedRecord> records) {
+inline double slope_of_records(std::span<const DatedRecord> records) {
   if (records.size() < 2) return not_a_number;
   const double mean_day = mean_of_records(records, &DatedRecord::day);
   double products = 0;
@@ -45,8 +43,8 @@ PANSURV_ANYWHERE double slope_of_records(std::span<const DatedRecord> records) {
 }
 
 /// `records` are those of the column's variable that count on `day`; there is at least one.
-PANSURV_ANYWHERE double summary_of_records(const DatedColumn& column, std::span<const DatedRecord> records,
-                                           double day) {
+inline double summary_of_records(const DatedColumn& column, std::span<const DatedRecord> records,
+                                 double day) {
   const double years_since = (day - records.back().day) / days_per_year;
   switch (column.summary) {
     case Summary::last:

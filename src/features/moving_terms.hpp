@@ -59,7 +59,6 @@ class MovingTerms {
   /// What each of dated() makes of which variable.
   const std::vector<DatedColumn>& summaries() const { return summaries_; }
   DatedTerms dated_terms() const { return {terms_, terms_of_variables_, training_levels_, limit_}; }
-  const std::vector<AgeingTerm>& ageing() const { return ageing_; }
 
   /// The place of each row's person in the baseline cohort.
   Rows persons_of(std::span<const Index> rows) const;

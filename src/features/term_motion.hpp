@@ -5,7 +5,7 @@
 
 namespace pansurv {
 
-// How the terms of MovingTerms follow from a record and a day, for the CPU and a GPU alike.
+// How the terms of MovingTerms follow from a record and a day.
 
 /// The dated terms, by variable. The lists belong to someone else.
 struct DatedTerms {
@@ -29,8 +29,7 @@ struct DatedTerms {
   /// Takes the first variable's records off the front of `records`, and calls visit(input, value) for each of
   /// its terms that has a value on `day`.
   template <class Visit>
-  PANSURV_ANYWHERE void take_variable(std::span<const DatedRecord>& records, double day,
-                                      const Visit& visit) const {
+  void take_variable(std::span<const DatedRecord>& records, double day, const Visit& visit) const {
     const Variable variable = variables[records.front().variable];
     const auto known = take_known_records(records, day, variable.look_back, Boundary::on_or_before);
     for (Index t = variable.terms.begin; t < variable.terms.end && !known.empty(); ++t) {
@@ -55,7 +54,7 @@ struct AgeingTerm {
   bool since_baseline;
 
   /// Both days count from baseline.
-  PANSURV_ANYWHERE float on(double day, double start, float at_start) const {
+  float on(double day, double start, float at_start) const {
     if (since_baseline) return static_cast<float>(day > 0 ? day * per_day : 0);
     return at_start + static_cast<float>((day - start) * per_day);
   }

@@ -40,12 +40,13 @@ class EventSums {
     Pair* const sums = sums_.data();
     for (Index n = 0; n < std::ssize(stays); ++n) {
       const int first = stays[n].first, last = stays[n].last;
+      // A reference to n itself would keep the counter out of a register.
       if (stays[n].is_case != 0) cases_.push_back(Index{n});
       const Pair added = value(n);
       sums[last] += added;
       if (first > 0) sums[first] -= added;
     }
-    Pair running = Pair{};
+    Pair running{};
     for (int s = events(); s > 0; --s) sums[s] = running += sums[s];
     for (const Index n : cases_) {
       for (int s = stays[n].last; share_gone_[s - 1] > 0; --s) sums[s] -= share_gone_[s - 1] * value(n);

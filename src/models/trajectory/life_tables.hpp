@@ -22,7 +22,7 @@ struct DrawnMoment {
   double weight;
 };
 
-/// The lists of some Lives, and how moments are drawn from them. It allocates nothing.
+/// The lists of some Lives, and how moments are drawn from them.
 struct LifeTables {
   std::span<const FollowedLife> lives;
   std::span<const int> life_of_slot;
@@ -43,7 +43,7 @@ struct LifeTables {
   std::span<const Record> records;
 
   /// A slot of the usual length gets this `weight`.
-  PANSURV_ANYWHERE DrawnMoment draw(Index slot, std::uint32_t key, double weight) const {
+  DrawnMoment draw(Index slot, std::uint32_t key, double weight) const {
     const int number = life_of_slot[slot];
     const FollowedLife& life = lives[number];
     const auto words = philox({}, {key, static_cast<std::uint64_t>(Purpose::resample)});
@@ -53,14 +53,14 @@ struct LifeTables {
             (static_cast<double>(slot - life.first_slot) + share) * length, weight * length / slot_days};
   }
 
-  PANSURV_ANYWHERE std::span<const DatedRecord> dated_of(int life) const {
+  std::span<const DatedRecord> dated_of(int life) const {
     return {dated.data() + first_dated[life], dated.data() + first_dated[life + 1]};
   }
   /// As DatedTerms::take_variable. All terms of a diagnosis are hidden together, and those that stay keep its
   /// expected value.
   template <class Visit>
-  PANSURV_ANYWHERE void take_variable(const DrawnMoment& moment, Dropout hiding,
-                                      std::span<const DatedRecord>& left, const Visit& visit) const {
+  void take_variable(const DrawnMoment& moment, Dropout hiding, std::span<const DatedRecord>& left,
+                     const Visit& visit) const {
     const int variable = left.front().variable;
     const float kept = is_diagnosis[variable] != 0 ? hiding.factor(moment.key, variable) : 1;
     dated_terms.take_variable(left, start[moment.life] + moment.day, [&](int input, float value) {
@@ -70,24 +70,21 @@ struct LifeTables {
 
   /// From a piece that counts from the moment to one that counts from the life's start. Its weight is 0 if
   /// the person was not followed in it.
-  PANSURV_ANYWHERE PieceWindow window_of(const DrawnMoment& moment, const PieceWindow& piece) const {
+  PieceWindow window_of(const DrawnMoment& moment, const PieceWindow& piece) const {
     const FollowedLife& life = lives[moment.life];
     const double from = std::fmax(moment.day + piece.from, entry[life.place]),
                  until = moment.day + piece.until;
     return {from, until, from < until && from < life.days ? moment.weight * piece.weight : 0};
   }
-  PANSURV_ANYWHERE double exit_of(int life, int exit_class) const {
+  double exit_of(int life, int exit_class) const {
     return exit_class < classes ? exit[lives[life].place * classes + exit_class] : lives[life].days;
   }
-  /// Calls visit(record) for every `step`-th of a life's records of outcomes, from the `first` on. Death is
-  /// one of them.
+  /// Calls visit(record) for each of a life's outcome records, and then for its death, if that is followed.
   template <class Visit>
-  PANSURV_ANYWHERE void for_records(int life, int first, int step, const Visit& visit) const {
-    const Index place = lives[life].place, end = first_record[place + 1];
-    Index r = first_record[place] + first;
-    for (; r < end; r += step) visit(records[r]);
-    if (r == end && death[place] <= lives[life].days)
-      visit(Record{death_outcome, Status::event, death[place]});
+  void for_records(int life, const Visit& visit) const {
+    const Index place = lives[life].place;
+    for (Index r = first_record[place]; r < first_record[place + 1]; ++r) visit(records[r]);
+    if (death[place] <= lives[life].days) visit(Record{death_outcome, Status::event, death[place]});
   }
 };
 

@@ -34,7 +34,7 @@ void add_rows_after(const DrawnMoment& moment, int number, const LifeTables& liv
     for (int c = 0; c < rows.classes; ++c)
       rows.exposures.push_back(window.exposure_to(lives.exit_of(moment.life, c)));
     const float* const usual = &rows.exposures[rows.exposures.size() - rows.classes];
-    lives.for_records(moment.life, 0, 1, [&](const Record& record) {
+    lives.for_records(moment.life, [&](const Record& record) {
       const OwnExposure own = window.exposure_of(record);
       if (own.events > 0 || own.exposure != usual[rows.class_of[own.outcome]]) rows.exceptions.push_back(own);
     });

@@ -5,11 +5,11 @@
 
 namespace pansurv {
 
-// The trajectory model's likelihood and the parts of its first layer, for the CPU and a GPU alike.
+// The trajectory model's likelihood and the parts of its first layer.
 
 /// The piecewise-exponential likelihood of one outcome in one piece is Poisson's. Its loss is this less the
 /// events times the log hazard, and the derivative of that loss is this less the events.
-PANSURV_ANYWHERE float expected_events(float log_hazard, float exposure) {
+inline float expected_events(float log_hazard, float exposure) {
   // No hazard is this high, and an overflow would turn an exposure of 0 into NaN.
   constexpr float lowest = -60, highest = 12;
   return exposure * quick_exp(within(log_hazard, lowest, highest));
@@ -17,7 +17,7 @@ PANSURV_ANYWHERE float expected_events(float log_hazard, float exposure) {
 
 /// No true hazard lets anyone expect more than a few events before the first. In training, a higher number is
 /// cut to this, so that one wild score cannot throw the weights far off.
-PANSURV_ANYWHERE float tamed_events(float expected, float weight) {
+inline float tamed_events(float expected, float weight) {
   constexpr float most_events = 12;
   return expected < most_events * weight ? expected : most_events * weight;
 }
@@ -34,11 +34,11 @@ struct PieceWindow {
   double from, until, weight;
 
   /// A NaN exit, of someone who is never at risk, gives no time.
-  PANSURV_ANYWHERE float exposure_to(double exit) const {
+  float exposure_to(double exit) const {
     const double end = exit < until ? exit : until;
     return exit > from ? static_cast<float>(weight * (end - from) / days_per_year) : 0;
   }
-  PANSURV_ANYWHERE OwnExposure exposure_of(const Record& record) const {
+  OwnExposure exposure_of(const Record& record) const {
     const bool happens = record.status == Status::event && record.time > from && record.time <= until;
     return {record.outcome, record.status < Status::prevalent ? exposure_to(record.time) : 0,
             happens ? static_cast<float>(weight) : 0};
