@@ -106,9 +106,8 @@ def multimorbidity_map() -> None:
         (spent, *found), memory = peer("episodes.R", table)
         seconds.append(spent)
         gaps.append(np.abs(ours[:, cause, outcome] - np.reshape(found, (2, 3))[:, 2]).max() / found[-1])
-    agreement = require(
-        max(gaps) < 0.01, f"coefficients and their errors within {max(gaps):.0e} standard errors"
-    )
+    gap = np.max(gaps)  # Python's own max would pass over a NaN.
+    agreement = require(gap < 0.01, f"coefficients and their errors within {gap:.0e} standard errors")
     whole = np.mean(seconds) * exposed.size / CORES
     compare(
         "all pairs against agreg.fit's adjusted fits",
