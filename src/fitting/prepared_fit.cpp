@@ -231,6 +231,7 @@ FitJob PreparedFit::job_on(const Encoder& terms, Range part, Checkpoint& checkpo
           .prepared = kept,
           .cohort_outcomes = outcomes_,
           .tests_terms = tests_terms_,
+          .has_valid_errors = has_valid_tests(*fit_->spec, features_.inputs()),
           .imputations = data.missing == DataSelection::Missing::multiple ? data.imputations : 0};
 }
 

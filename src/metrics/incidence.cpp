@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "metrics/census.hpp"
 #include "survival/ordering.hpp"
@@ -42,12 +43,19 @@ class ProductLimit {
   double free_variance_ = 0, covariance_ = 0, incidence_variance_ = 0;
 };
 
-/// The weighted Aalen-Johansen estimate at steps[last], with the root of the summed squares of each person's
-/// influence on it. Unless `death_competes`, a death is a censoring, and it is 1 less Kaplan-Meier's.
-Probability weighted_incidence(std::span<const Subject> subjects, std::span<const double> sampling,
-                               const std::vector<Tick>& steps,
-                               const std::vector<Census::CountOf<double>>& counts, std::size_t last,
-                               bool death_competes, const VarianceOf& variance_of) {
+/// What the jackknife needs of a curve's subjects, at all of its steps.
+struct JackknifeSample {
+  std::span<const Subject> subjects;
+  std::span<const double> sampling;
+  std::vector<Census::CountOf<double>> counts;
+  std::vector<int> steps_by_entry, steps_by_exit;  ///< how many steps lie at or before each subject's
+};
+
+/// The weighted Aalen-Johansen estimate at the step `last`, with its error from each person's influence on
+/// it. Unless `death_competes`, a death is a censoring, and it is 1 less Kaplan-Meier's.
+Probability weighted_incidence(const JackknifeSample& sample, const std::vector<Tick>& steps,
+                               std::size_t last, bool death_competes, const VarianceOf& variance_of) {
+  const auto& counts = sample.counts;
   struct Step {
     double at_risk, event_rate, failure_rate, free_before, incidence;
   };
@@ -71,23 +79,19 @@ Probability weighted_incidence(std::span<const Subject> subjects, std::span<cons
                        (step.free_before * step.event_rate - lost_later(step) * step.failure_rate) /
                            step.at_risk);
   }
-  const auto steps_up_to = [&](Tick time) {
-    return std::min<std::size_t>(std::ranges::upper_bound(steps, time) - steps.begin(), last + 1);
-  };
-  double variance = 0;
-  std::vector<double> influences;
-  for (const Subject& s : subjects) {
-    const std::size_t until = steps_up_to(s.exit);
-    double influence = expected[steps_up_to(s.entry)] - expected[until];
+  Matrix<double> influences(sample.subjects.size(), 1);
+  for (Index i = 0; i < influences.rows(); ++i) {
+    const Subject& s = sample.subjects[i];
+    const std::size_t until = std::min<std::size_t>(sample.steps_by_exit[i], last + 1);
+    double influence = expected[std::min<std::size_t>(sample.steps_by_entry[i], last + 1)] - expected[until];
     const bool is_event = s.ending == Ending::event;
     if (s.exit <= steps[last] && (is_event || (death_competes && s.ending == Ending::death))) {
       const Step& step = walk[until - 1];
       influence += ((is_event ? step.free_before : 0) - lost_later(step)) / step.at_risk;
     }
-    variance += std::pow(sampling[s.person] * influence, 2);
-    if (variance_of) influences.push_back(sampling[s.person] * influence);
+    influences(i, 0) = sample.sampling.empty() ? influence : sample.sampling[s.person] * influence;
   }
-  return {incidence, std::sqrt(variance_of ? variance_of(influences) : variance)};
+  return {incidence, std::sqrt(variance_of ? variance_of(influences)(0, 0) : influences.squaredNorm())};
 }
 
 std::vector<double> weighted_cuts(std::span<const Subject> subjects, int groups,
@@ -121,8 +125,12 @@ std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, c
   sort_distinct(steps);
   const Census census(subjects, steps);
   const std::vector<Census::Count> counts = census.count(DrawWeights::once());
-  std::vector<Census::CountOf<double>> weighted;
-  if (!sampling.empty()) weighted = census.count<double>(DrawWeights::once().sampled_with(sampling));
+  std::optional<JackknifeSample> jackknife;
+  if (!sampling.empty() || variance_of) {
+    jackknife = {subjects, sampling, census.count<double>(DrawWeights::once().sampled_with(sampling)),
+                 marks_below(steps, subjects, [](const Subject& s) -> Tick { return s.entry + 1; }),
+                 marks_below(steps, subjects, [](const Subject& s) -> Tick { return s.exit + 1; })};
+  }
   const Tick last = std::ranges::max(subjects, {}, &Subject::exit).exit;
 
   std::vector<IncidencePoint> curve;
@@ -132,11 +140,11 @@ std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, c
     estimate.advance(at_risk, counts[t].ended(Ending::event, 0), counts[t].ended(Ending::death, 0));
     while (curve.size() < times.size() && times[curve.size()] == steps[t]) {
       IncidencePoint& point = curve.emplace_back(estimate.point(at_risk, steps[t] <= last));
-      if (sampling.empty()) continue;
+      if (!jackknife) continue;
       if (!std::isnan(point.incidence.value))
-        point.incidence = weighted_incidence(subjects, sampling, steps, weighted, t, true, variance_of);
+        point.incidence = weighted_incidence(*jackknife, steps, t, true, variance_of);
       if (std::isnan(point.survival.value)) continue;
-      point.survival = weighted_incidence(subjects, sampling, steps, weighted, t, false, variance_of);
+      point.survival = weighted_incidence(*jackknife, steps, t, false, variance_of);
       point.survival.value = 1 - point.survival.value;
     }
   }

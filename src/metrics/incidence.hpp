@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/arrays.hpp"
 #include "stats/statistics.hpp"
 #include "survival/subjects.hpp"
 
@@ -28,12 +29,12 @@ struct IncidencePoint {
   Probability incidence;
 };
 
-/// The variance of an estimate, from the amount by which each subject moves it.
-using VarianceOf = std::function<double(const std::vector<double>& influences)>;
+/// The covariance of some estimates, from the amount by which each person (a row) moves each (a column).
+using VarianceOf = std::function<Matrix<double>(const Matrix<double>& influences)>;
 
-/// `times` are ascending. With `sampling` weights, by Subject::person, the errors are the infinitesimal
-/// jackknife's, and `at_risk` still counts people. Subjects are then independent unless there is a
-/// `variance_of`.
+/// `times` are ascending. With `sampling` weights, by Subject::person, `at_risk` still counts people. With
+/// weights, or a `variance_of` for subjects who are not independent, the errors are the infinitesimal
+/// jackknife's.
 std::vector<IncidencePoint> incidence_curve(std::span<const Subject> subjects, const std::vector<Tick>& times,
                                             std::span<const double> sampling = {},
                                             const VarianceOf& variance_of = {});

@@ -63,6 +63,8 @@ struct FitJob {
   std::span<const Index> cohort_outcomes{};
   /// Whether the fit's ratios will be reported as estimates about the population, with tests and intervals.
   bool tests_terms = false;
+  /// Whether the fit neither shrinks nor chooses its terms, so that intervals can rest on its covariance.
+  bool has_valid_errors = false;
   /// With multiple imputation, how many imputations to pool; the job then has one outcome. Otherwise 0.
   int imputations = 0;
 

@@ -33,24 +33,35 @@ Sandwich::Sandwich(Communicator comm, const std::vector<double>& clusters) : com
   }
 }
 
+double Sandwich::squares_of_sums(std::span<const double> values) const {
+  Vector<double> sums = Vector<double>::Zero(rows_);
+  double squares = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (row_of_[i] < 0) {
+      squares += values[i] * values[i];
+    } else {
+      sums[row_of_[i]] += values[i];
+    }
+  }
+  comm_.sum(sums.data(), spanning_);
+  return comm_.sum_of(squares + sums.tail(comm_.is_root() ? rows_ : rows_ - spanning_).squaredNorm());
+}
+
 double Sandwich::effective_clusters(const std::vector<int>& cases, std::span<const double> weights) const {
-  Vector<double> sizes = Vector<double>::Zero(rows_);
-  double total = 0, squares = 0;
+  std::vector<double> sizes(row_of_.size());
+  double total = 0;
   for (std::size_t n = 0; n < cases.size(); ++n) {
     const double size = weights.empty() ? 1 : weights[n] * weights[n];
     total += size;
-    if (row_of_[cases[n]] < 0) {
-      squares += size * size;
-    } else {
-      sizes[row_of_[cases[n]]] += size;
-    }
+    sizes[cases[n]] += size;
   }
-  comm_.sum(sizes.data(), spanning_);
-  squares += sizes.tail(comm_.is_root() ? rows_ : rows_ - spanning_).squaredNorm();
-  return std::pow(comm_.sum_of(total), 2) / comm_.sum_of(squares);
+  return std::pow(comm_.sum_of(total), 2) / squares_of_sums(sizes);
 }
 
 Matrix<double> Sandwich::variance_of_sum(const Matrix<double>& influences) const {
+  // A curve asks for one column at each of its times, and a matrix product is slow for so little.
+  if (influences.cols() == 1)
+    return Matrix<double>::Constant(1, 1, squares_of_sums({influences.data(), row_of_.size()}));
   OuterProducts products(influences.cols());
   Matrix<double> sums = Matrix<double>::Zero(rows_, influences.cols());
   for (Index i = 0; i < influences.rows(); ++i) {

@@ -27,6 +27,9 @@ class Sandwich {
   bool has_clusters() const { return comm_.any(rows_ > 0); }
 
  private:
+  /// Sums each person's value within their cluster, and returns the sum of the squares.
+  double squares_of_sums(std::span<const double> values) const;
+
   Communicator comm_;
   /// The row that sums each person's cluster, or -1 if they are alone. Clusters that span ranks come first.
   std::vector<Index> row_of_;

@@ -1,37 +1,18 @@
-#include "metrics/incidence.hpp"
-
 #include <cmath>
-#include <numeric>
 
 #include "analyses/description/divisions.hpp"
 #include "analyses/description/findings.hpp"
 #include "analyses/description/records.hpp"
+#include "analyses/evaluation/cluster_variance.hpp"
 #include "analyses/evaluation/study_design.hpp"
 #include "analyses/evaluation/test_set.hpp"
 #include "fitting/selection.hpp"
 #include "metrics/incidence.hpp"
 #include "metrics/intervals.hpp"
-#include "solvers/sandwich.hpp"
 #include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
 namespace {
-
-/// Allows for the `clusters` of some subjects, by Subject::person. It is empty if they make no more than one
-/// cluster, as one centre's people do, since their estimates are then about that cluster alone.
-VarianceOf variance_over_clusters(const std::vector<Subject>& subjects, const std::vector<double>& clusters) {
-  std::vector<double> own;
-  for (const Subject& s : subjects) own.push_back(clusters[s.person]);
-  const Sandwich sandwich(Communicator::self(), own);
-  std::vector<int> everyone(subjects.size());
-  std::iota(everyone.begin(), everyone.end(), 0);
-  const double widening = widening_for_clusters(sandwich.effective_clusters(everyone));
-  if (std::isnan(widening)) return {};
-  return [sandwich, widening](const std::vector<double>& influences) {
-    const Matrix<double> column = Matrix<double>::Map(influences.data(), std::ssize(influences), 1);
-    return widening * widening * sandwich.variance_of_sum(column)(0, 0);
-  };
-}
 
 /// Person-years, the events for each 1,000 of them, and the 95% interval. That is Garwood's exact one. With
 /// sampling weights, or with clusters where that makes it wider, it is normal on the log scale, with a
@@ -53,13 +34,11 @@ std::vector<double> rate_with_interval(const std::vector<Subject>& subjects, dou
   std::array<double, 2> ends = exact_poisson_interval(count_events(subjects));
   for (double& end : ends) end /= plain_years;
   if ((!weights.empty() || over_clusters) && events > 0) {
-    std::vector<double> influences;
-    for (const Subject& s : subjects)
-      influences.push_back(weight_of(s) * ((s.ending == Ending::event ? 1 : 0) - rate * years_of(s)) /
-                           events);
-    const double variance =
-        over_clusters ? over_clusters(influences)
-                      : std::inner_product(influences.begin(), influences.end(), influences.begin(), 0.0);
+    Matrix<double> influences(subjects.size(), 1);
+    std::ranges::transform(subjects, influences.data(), [&](const Subject& s) {
+      return weight_of(s) * ((s.ending == Ending::event ? 1 : 0) - rate * years_of(s)) / events;
+    });
+    const double variance = over_clusters ? over_clusters(influences)(0, 0) : influences.squaredNorm();
     const double factor = std::exp(z_95 * std::sqrt(variance));
     if (!weights.empty() || factor * factor > ends[1] / ends[0]) ends = {rate / factor, rate * factor};
   }
@@ -86,15 +65,12 @@ class IncidenceRecords {
       times.push_back(std::max<Tick>(ticks_in(year * days_per_year, timeline), 1));
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const std::vector<std::string> names{division.by, division.groups[g], outcome};
-      const VarianceOf over_clusters =
-          clusters_.empty() ? VarianceOf() : variance_over_clusters(groups[g], clusters_);
+      const VarianceOf over_clusters = variance_over_clusters(groups[g], clusters_);
       rates_.add(
           names, {division.sizes[g], std::ssize(groups[g]), count_events(groups[g])},
           rate_with_interval(groups[g], timeline.days_per_tick / days_per_year, weights_, over_clusters));
       if (!with_curves) continue;
-      const std::vector<IncidencePoint> curve = incidence_curve(
-          groups[g], times, weights_.empty() && over_clusters ? std::vector(clusters_.size(), 1.0) : weights_,
-          over_clusters);
+      const std::vector<IncidencePoint> curve = incidence_curve(groups[g], times, weights_, over_clusters);
       std::erase_if(groups[g], [](const Subject& s) { return s.ending != Ending::event; });
       for (std::size_t t = 0; t < times.size(); ++t) {
         const Probability& incidence = curve[t].incidence;

@@ -83,6 +83,9 @@ void CurveTables::add_calibration(const EvaluationBasis& basis, TableEdition& ed
   const auto& expected = e.findings.get<double>("calibration/expected");
   const auto& observed = e.findings.get<double>("calibration/observed");
   const auto& errors = e.findings.get<double>("calibration/observed_error");
+  const std::string correlation = "calibration/observed_correlation";
+  const double* correlations =
+      e.findings.has(correlation) ? e.findings.get<double>(correlation).data() : nullptr;
   const Index horizons = std::ssize(options_.horizons);
   if (!edition.shows({.people = e.members})) return;
   for (Index curve = 0; curve * calibration_groups < std::ssize(people); ++curve) {
@@ -104,6 +107,12 @@ void CurveTables::add_calibration(const EvaluationBasis& basis, TableEdition& ed
         mean_risk += share * expected[i];
         risk += share * observed[i];
         variance += share * share * errors[i] * errors[i];
+        // A cluster can have members in several of the pooled tenths.
+        for (Index j = first + tenths.begin; j < i && correlations != nullptr; ++j) {
+          if (people[j] == 0) continue;
+          variance += 2 * correlations[i * calibration_groups + j - first] * share * errors[i] * weights[j] /
+                      total * errors[j];
+        }
       }
       const Quantity point{risk, std::sqrt(variance), static_cast<double>(pool.people)};
       const std::array<double, 2> ends = Probability{risk, point.standard_error}.interval();

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analyses/evaluation/cluster_variance.hpp"
 #include "analyses/evaluation/smooth_calibration.hpp"
 #include "metrics/incidence.hpp"
 #include "metrics/rank_tests.hpp"
@@ -48,6 +49,28 @@ Probability share_of_cases(const std::vector<Subject>& group, const HorizonSampl
   return {share, std::sqrt(squares[0] * share * share + squares[1] * (1 - share) * (1 - share)) / total};
 }
 
+/// The covariance of the groups' observed risks over clusters, in units of the errors that they would have
+/// among independent people. Its diagonal holds their design effects.
+Matrix<double> design_effects_of(const std::vector<std::vector<Subject>>& groups, const HorizonSample& sample,
+                                 const std::vector<const HorizonSample::Person*>& weighed,
+                                 const VarianceOf& over_clusters) {
+  const Index count = std::ssize(groups);
+  if (!over_clusters) return Matrix<double>::Identity(count, count);
+  Matrix<double> influences = Matrix<double>::Zero(std::ssize(sample.people()), count);
+  for (Index g = 0; g < count; ++g) {
+    const Probability share = share_of_cases(groups[g], sample, weighed);
+    if (!(share.standard_error > 0)) continue;
+    double total = 0;
+    for (const Subject& s : groups[g]) total += sample.mass_of(*weighed[s.person]);
+    for (const Subject& s : groups[g]) {
+      const HorizonSample::Person* person = weighed[s.person];
+      influences(person - sample.people().data(), g) =
+          sample.mass_of(*person) * (person->is_case - share.value) / (total * share.standard_error);
+    }
+  }
+  return over_clusters(influences);
+}
+
 /// For each threshold, the smallest count that its net benefit gives back: of the people above it, or of the
 /// cases on either side.
 std::vector<Index> smallest_cells_at(const std::vector<double>& thresholds,
@@ -69,9 +92,10 @@ std::vector<Index> smallest_cells_at(const std::vector<double>& thresholds,
 }  // namespace
 
 void record_calibration(const EvaluateOptions& options, const Followed& people, Index outcome,
-                        const OutcomePredictions& predictions, Findings& findings) {
+                        const OutcomePredictions& predictions, std::span<const double> clusters,
+                        Findings& findings) {
   std::vector<Index> sizes, events, smallest_cells;
-  std::vector<double> expected, totals;
+  std::vector<double> expected, totals, correlations;
   SmoothCalibration smooth;
   Band observed;
   for (std::size_t h = 0; h < options.horizons.size(); ++h) {
@@ -81,14 +105,18 @@ void record_calibration(const EvaluateOptions& options, const Followed& people, 
                       std::back_inserter(smallest_cells));
     const Tick horizon = people.tick_after(options.horizons[h]);
     const HorizonSample sample = people.at_horizon(subjects, options.horizons[h]);
-    smooth.add(sample, options.min_events);
+    const VarianceOf over_clusters = variance_over_clusters(sample.people(), clusters);
+    smooth.add(sample, over_clusters, options.min_events);
     std::vector<const HorizonSample::Person*> weighed;
-    if (!sample.is_plain()) {
+    if (!sample.is_plain() || over_clusters) {
       weighed.resize(people.follow_up().people());
       for (const HorizonSample::Person& person : sample.people()) weighed[person.person] = &person;
       std::erase_if(subjects, [&](const Subject& s) { return weighed[s.person] == nullptr; });
     }
-    for (const std::vector<Subject>& group : split_by_score(subjects, calibration_groups, people.weights())) {
+    const auto tenths = split_by_score(subjects, calibration_groups, people.weights());
+    const Matrix<double> effects = design_effects_of(tenths, sample, weighed, over_clusters);
+    for (Index g = 0; g < calibration_groups; ++g) {
+      const std::vector<Subject>& group = tenths[g];
       double sum = 0, total = 0;
       for (const Subject& s : group) {
         const double weight = people.weights().empty() ? 1 : people.weights()[s.person];
@@ -99,8 +127,14 @@ void record_calibration(const EvaluateOptions& options, const Followed& people, 
       totals.push_back(total);
       events.push_back(events_by(group, horizon));
       expected.push_back(group.empty() ? not_a_number : sum / total);
-      observed.add(sample.is_plain() ? incidence_curve(group, {horizon})[0].incidence
-                                     : share_of_cases(group, sample, weighed));
+      Probability risk = sample.is_plain() ? incidence_curve(group, {horizon})[0].incidence
+                                           : share_of_cases(group, sample, weighed);
+      risk.standard_error *= std::sqrt(effects(g, g));
+      observed.add(risk);
+      for (Index other = 0; other < calibration_groups; ++other) {
+        const double scale = std::sqrt(effects(g, g) * effects(other, other));
+        correlations.push_back(scale > 0 ? effects(g, other) / scale : 0);
+      }
     }
   }
   const Shape shape{std::ssize(options.horizons), calibration_groups};
@@ -111,6 +145,8 @@ void record_calibration(const EvaluateOptions& options, const Followed& people, 
   findings.add("calibration/events", events, shape);
   findings.add("calibration/expected", expected, shape);
   observed.record("calibration/observed", shape, findings);
+  if (!clusters.empty())
+    findings.add("calibration/observed_correlation", correlations, {shape[0], shape[1], shape[1]});
 }
 
 std::vector<double> tertile_of_each(const Followed& people, Index outcome,
@@ -128,7 +164,8 @@ std::vector<double> tertile_of_each(const Followed& people, Index outcome,
 }
 
 void record_tertile_curves(const Followed& people, Index outcome, const std::vector<double>& tertiles,
-                           const std::vector<double>& years, int min_events, Findings& findings) {
+                           const std::vector<double>& years, std::span<const double> clusters, int min_events,
+                           Findings& findings) {
   const std::vector<Subject> subjects = people.since_baseline(outcome, tertiles);
   std::vector<std::vector<Subject>> groups(tertile_names.size());
   for (const Subject& s : subjects) groups[static_cast<int>(s.score)].push_back(s);
@@ -145,7 +182,8 @@ void record_tertile_curves(const Followed& people, Index outcome, const std::vec
     std::ranges::copy_if(group, std::back_inserter(cases),
                          [](const Subject& s) { return s.ending == Ending::event; });
     for (const Tick time : times) events_so_far.push_back(events_by(cases, time));
-    for (const IncidencePoint& point : incidence_curve(group, times, people.weights())) {
+    const VarianceOf over_clusters = variance_over_clusters(group, clusters);
+    for (const IncidencePoint& point : incidence_curve(group, times, people.weights(), over_clusters)) {
       at_risk.push_back(point.at_risk);
       survival.add(point.survival);
       incidence.add(point.incidence);

@@ -46,7 +46,8 @@ Evaluator::Evaluator(const Workspace& workspace, const TestSet& test)
       options_(&workspace.study.evaluate),
       test_(&test),
       bootstrap_(workspace.study.seed(), test.resampling_keys, options_->bootstrap),
-      risk_categories_(evaluate_section(workspace.study).risk_categories) {
+      risk_categories_(evaluate_section(workspace.study).risk_categories),
+      clusters_(clusters_of(workspace, test.rows)) {
   if (options_->wants(Statistic::tertiles))
     adjustments_ = adjustment_terms(workspace.cohort, test.rows, test.adjusted_for);
 }
@@ -133,13 +134,16 @@ Measures Evaluator::compare(const Communicator& group, const Followed& people, I
 
 void Evaluator::add_curves(const Followed& people, Index outcome, const OutcomePredictions& predictions,
                            Findings& findings) const {
+  // In a subset such as one landmark, each cluster may have a single member.
+  const std::span<const double> shared =
+      people.clusters() < infinity ? std::span(clusters_) : std::span<const double>();
   if (options_->wants(Statistic::horizons))
-    record_calibration(*options_, people, outcome, predictions, findings);
+    record_calibration(*options_, people, outcome, predictions, shared, findings);
   if (!options_->wants(Statistic::tertiles)) return;
   const std::vector<double> tertiles = tertile_of_each(people, outcome, predictions.ranking);
-  record_tertile_curves(people, outcome, tertiles, test_->curve_years, options_->min_events, findings);
-  const std::vector<double> clusters = clusters_of(*workspace_, test_->rows);
-  record_hazard_ratios(people, outcome, predictions.ranking, tertiles, adjustments_, clusters,
+  record_tertile_curves(people, outcome, tertiles, test_->curve_years, shared, options_->min_events,
+                        findings);
+  record_hazard_ratios(people, outcome, predictions.ranking, tertiles, adjustments_, clusters_,
                        workspace_->study.time.ties, options_->min_events, findings);
 }
 

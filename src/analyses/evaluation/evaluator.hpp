@@ -32,6 +32,7 @@ class Evaluator {
   const TestSet* test_;
   Bootstrap bootstrap_;
   std::vector<double> risk_categories_;
+  std::vector<double> clusters_;  ///< by person; empty if the study has none
   Matrix<double> adjustments_;
 };
 

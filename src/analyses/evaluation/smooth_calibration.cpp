@@ -12,6 +12,7 @@ namespace {
 
 /// People with nearly the same risk. The fit runs over a thousand of these, whatever the number of people.
 struct RiskBin {
+  Index people = 0;
   double weight = 0, logit = 0;
   std::array<double, 2> mass{}, squared_mass{};  ///< of the controls, and of the cases
 };
@@ -31,6 +32,7 @@ std::vector<RiskBin> bins_of_risk(const HorizonSample& sample, const std::vector
     }
     const HorizonSample::Person& person = sample.people()[i];
     const double mass = sample.mass_of(person);
+    ++bins.back().people;
     bins.back().weight += person.weight;
     bins.back().logit += person.weight * logits[i];
     bins.back().mass[person.is_case] += mass;
@@ -45,8 +47,23 @@ struct LogisticFit {
   Matrix<double> covariance;
 };
 
-std::optional<LogisticFit> fit_binned_logistic(const Matrix<double>& design,
-                                               const std::vector<RiskBin>& bins) {
+/// Each person's share of the gradient, where `risks` are the bins' fitted ones.
+Matrix<double> score_residuals(const HorizonSample& sample, const Matrix<double>& design,
+                               const std::vector<RiskBin>& bins, const Eigen::ArrayXd& risks) {
+  Matrix<double> residuals(std::ssize(sample.people()), design.cols());
+  Index i = 0;
+  for (Index b = 0; b < design.rows(); ++b) {
+    for (const Index end = i + bins[b].people; i < end; ++i) {
+      const HorizonSample::Person& person = sample.people()[i];
+      residuals.row(i) = sample.mass_of(person) * (person.is_case - risks[b]) * design.row(b);
+    }
+  }
+  return residuals;
+}
+
+std::optional<LogisticFit> fit_binned_logistic(const HorizonSample& sample, const Matrix<double>& design,
+                                               const std::vector<RiskBin>& bins,
+                                               const VarianceOf& over_clusters) {
   const Index size = design.rows();
   Eigen::ArrayXXd mass(size, 2), squared_mass(size, 2);
   for (Index b = 0; b < size; ++b) {
@@ -72,8 +89,9 @@ std::optional<LogisticFit> fit_binned_logistic(const Matrix<double>& design,
       continue;
     }
     const Matrix<double> root = search.finish(), bread = root.transpose() * root;
-    const Matrix<double> meat =
-        weighted_products(squared_mass.col(0) * risks.square() + squared_mass.col(1) * (1 - risks).square());
+    const Matrix<double> meat = over_clusters ? over_clusters(score_residuals(sample, design, bins, risks))
+                                              : weighted_products(squared_mass.col(0) * risks.square() +
+                                                                  squared_mass.col(1) * (1 - risks).square());
     return LogisticFit{search.point(), bread * meat * bread};
   }
   return std::nullopt;
@@ -81,7 +99,7 @@ std::optional<LogisticFit> fit_binned_logistic(const Matrix<double>& design,
 
 }  // namespace
 
-bool SmoothCalibration::fit(const HorizonSample& sample) {
+bool SmoothCalibration::fit(const HorizonSample& sample, const VarianceOf& over_clusters) {
   constexpr double least_risk = 1e-9;
   std::vector<double> logits;
   logits.reserve(sample.people().size());
@@ -111,7 +129,7 @@ bool SmoothCalibration::fit(const HorizonSample& sample) {
   const std::vector<RiskBin> bins = bins_of_risk(sample, logits);
   Matrix<double> design(std::ssize(bins), terms_at(0).size());
   for (Index b = 0; b < design.rows(); ++b) design.row(b) = terms_at(bins[b].logit);
-  const std::optional<LogisticFit> curve = fit_binned_logistic(design, bins);
+  const std::optional<LogisticFit> curve = fit_binned_logistic(sample, design, bins, over_clusters);
   if (!curve) return false;
 
   for (Index point = 0; point < points; ++point) {
@@ -144,11 +162,11 @@ bool SmoothCalibration::fit(const HorizonSample& sample) {
   return true;
 }
 
-void SmoothCalibration::add(const HorizonSample& sample, int min_events) {
+void SmoothCalibration::add(const HorizonSample& sample, const VarianceOf& over_clusters, int min_events) {
   ++horizons_;
   const bool enough =
       std::min(sample.cases(), sample.controls()) >= std::max<Index>(fewest_cases, min_events);
-  if (enough && sample.reaches_horizon() && fit(sample)) return;
+  if (enough && sample.reaches_horizon() && fit(sample, over_clusters)) return;
   predicted_.resize(horizons_ * points, not_a_number);
   observed_.resize(horizons_ * points, not_a_number);
   intervals_.resize(2 * horizons_ * points, not_a_number);

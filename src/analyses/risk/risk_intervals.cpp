@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fitting/selection.hpp"
 #include "fitting/stratum_labels.hpp"
+#include "solvers/sandwich.hpp"
 #include "stats/statistics.hpp"
+#include "survival/kaplan_meier.hpp"
 
 namespace pansurv {
 namespace {
@@ -29,10 +32,33 @@ Matrix<double> standardised_covariances(const std::vector<double>& stored, const
   return all;
 }
 
+/// For each outcome, the factor by which clusters raise the variance of its incidence rate, and so about that
+/// of its baseline hazard. It is at least 1. Collective.
+std::vector<double> design_effects_of_rates(const Workspace& workspace, const RiskProblem& problem,
+                                            const RiskSample& sample) {
+  std::vector<double> effects(problem.outcomes, 1);
+  if (!has_clusters(workspace.study)) return effects;
+  const Communicator& comm = problem.comm;
+  const Sandwich sandwich(comm, clusters_of(workspace, sample.rows));
+  for (Index k = 0; k < problem.outcomes; ++k) {
+    Matrix<double> events = Matrix<double>::Zero(std::ssize(sample.rows), 1), times = events;
+    for (const Subject& s : subjects_at_risk(sample.timeline, k)) {
+      events(s.person, 0) = s.ending == Ending::event ? sample.weights[s.person] : 0;
+      times(s.person, 0) = sample.weights[s.person] * static_cast<double>(s.exit - s.entry);
+    }
+    const double cases = comm.sum_of(events.sum());
+    if (cases == 0) continue;
+    const Matrix<double> residuals = events - cases / comm.sum_of(times.sum()) * times;
+    const double independent = comm.sum_of(residuals.squaredNorm());
+    effects[k] = std::fmax(sandwich.variance_of_sum(residuals)(0, 0) / independent, 1.0);
+  }
+  return effects;
+}
+
 }  // namespace
 
-Archive fit_risk_intervals(const RiskProblem& problem, const Hazards& hazards, const FittedModel& model,
-                           int fold, const Encoder& encoder, const Rows& training) {
+Archive fit_risk_intervals(const Workspace& workspace, const RiskProblem& problem, const Hazards& hazards,
+                           const FittedModel& model, int fold, const Encoder& encoder, const Rows& training) {
   const Communicator& comm = problem.comm;
   const Index outcomes = problem.outcomes, terms = encoder.terms(), strata = std::ssize(hazards.strata);
   // The intervals take outcomes x terms x terms products for each person.
@@ -73,13 +99,15 @@ Archive fit_risk_intervals(const RiskProblem& problem, const Hazards& hazards, c
   comm.sum(squares);
   comm.sum(sums.data(), sums.size());
 
+  const std::vector<double> design_effects = design_effects_of_rates(workspace, problem, sample);
   std::vector<double> variances;
   for (Index b = 0; b < outcomes * strata; ++b) {
     double last = 0, sum = 0;
     for (const double cumulative : hazards.baselines[b / strata][b % strata].cumulative) {
       const std::size_t t = variances.size();
       const double rise = cumulative - std::exchange(last, cumulative);
-      variances.push_back(sum += rise * rise * (weights[t] > 0 ? squares[t] / (weights[t] * weights[t]) : 1));
+      sum += rise * rise * (weights[t] > 0 ? squares[t] / (weights[t] * weights[t]) : 1);
+      variances.push_back(design_effects[b / strata] * sum);
     }
   }
   Matrix<double> centres = sums.leftCols(terms);

@@ -2,6 +2,7 @@
 
 #include "analyses/risk/risk_fit.hpp"
 #include "fitting/fitted_model.hpp"
+#include "fitting/workspace.hpp"
 
 namespace pansurv {
 
@@ -10,8 +11,8 @@ namespace pansurv {
 // log hazard ratio against the cases' mean. The hazard of death is taken as known.
 
 /// What the intervals need besides the model; empty if the model can have none. Collective.
-Archive fit_risk_intervals(const RiskProblem& problem, const Hazards& hazards, const FittedModel& model,
-                           int fold, const Encoder& encoder, const Rows& training);
+Archive fit_risk_intervals(const Workspace& workspace, const RiskProblem& problem, const Hazards& hazards,
+                           const FittedModel& model, int fold, const Encoder& encoder, const Rows& training);
 
 /// Not collective.
 class RiskIntervals {

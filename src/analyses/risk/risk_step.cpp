@@ -154,7 +154,8 @@ Archive fit_risk(const Workspace& workspace, const std::string& name, int fold, 
       traits.unpenalised && !traits.chooses_terms) {
     std::optional<FittedModel> model;
     world.agree([&] { model.emplace(workspace.model_path(name)); });
-    stored.insert("", fit_risk_intervals(problem, hazards, *model, fold, predictor->encoder(), training));
+    stored.insert(
+        "", fit_risk_intervals(workspace, problem, hazards, *model, fold, predictor->encoder(), training));
   }
   if (world.is_root()) stored.insert("", hazards.archive());
   stored.put("strata_columns", problem.strata);

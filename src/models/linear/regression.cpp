@@ -241,7 +241,7 @@ void note_weightless_outcomes(const FitJob& job, const LinearLoss& loss, FitNote
 std::optional<Sandwich> sandwich_of(const FitJob& job, const std::string& cluster, bool robust) {
   if (is_refit(job)) return std::nullopt;
   if (!cluster.empty()) return Sandwich(job.comm, annotation_of(job, job.training.rows, cluster, "cluster"));
-  if (job.tests_terms && job.comm.any(!job.training.clusters.empty()))
+  if (job.has_valid_errors && job.comm.any(!job.training.clusters.empty()))
     return Sandwich(job.comm, job.training.clusters);
   if (!robust) return std::nullopt;
   // A person with several events is one cluster of them.

@@ -50,7 +50,7 @@ void note_weightless_outcomes(const FitJob& job, const LinearLoss& loss, FitNote
 inline bool is_refit(const FitJob& job) { return job.comm.any(!job.training.weights.empty()); }
 
 /// For the training people: by the values of `cluster` if that names a column, and otherwise by the split's
-/// clusters if the job tests its terms. Empty if errors need not be `robust`. Collective.
+/// clusters if the job has valid errors. Empty if errors need not be `robust`. Collective.
 std::optional<Sandwich> sandwich_of(const FitJob& job, const std::string& cluster, bool robust);
 
 }  // namespace pansurv
